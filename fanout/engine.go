@@ -75,6 +75,9 @@ func New(cfg Config) *Engine {
 	for name, target := range cfg.Targets {
 		e.gates[name] = newGate(max(gateWidth, target.Traits().MaxWriters))
 	}
+	cfg.Spool.Repaired = func(load, file string) {
+		cfg.Log.Warn("a damaged spool file was repaired", zap.String("load", load), zap.String("file", file))
+	}
 	e.everyBeat(e.renewLeases)
 	return e
 }

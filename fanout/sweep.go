@@ -134,7 +134,7 @@ func (j *job) afterUnmark() error {
 		}
 	} else if j.state() == ledger.Done {
 		for _, s := range j.plan.Steps {
-			j.dir.Delete(s.file("rows"))
+			j.dir.RemoveRows(s.file("rows"))
 		}
 	}
 	j.plan.Swept = true

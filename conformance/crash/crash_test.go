@@ -85,9 +85,7 @@ func TestEveryRowIsStoredOnce(t *testing.T) {
 			var trials []trial
 			for step := 1; step <= steps; step++ {
 				for _, f := range faults {
-					// What is damaged can be neither undone nor replayed. A refused job then ends
-					// partial, and one that has committed in its first target waits for an operator.
-					if (f.name != damage || !j.refused && len(j.targets) == 1) && chosen.MatchString(f.name) {
+					if chosen.MatchString(f.name) {
 						trials = append(trials, trial{f, step})
 					}
 				}
@@ -117,9 +115,10 @@ func input(first, count int, label string) (text string, rows []string) {
 	return lines.String(), rows
 }
 
-func (s *site) load(table backend.Table, text string, refresh bool, args ...string) rig.Result {
+func (s *site) load(table backend.Table, text string, refresh bool) rig.Result {
+	var args []string
 	if refresh {
-		args = append(args, "-1", "-c", "TRUNCATE "+table.Name)
+		args = []string{"-1", "-c", "TRUNCATE " + table.Name}
 	}
 	return s.proxy.Psql(text, append(args, "-c", `\copy `+table.Name+" from pstdin")...)
 }
@@ -167,12 +166,7 @@ func (s *site) try(j job, f fault, step int) int {
 		if j.clashes && strings.Contains(result.Stderr, "23505") {
 			break
 		}
-		var settings []string
-		if f.name == damage && strings.Contains(result.Stderr, "23505") {
-			// A store with no markers may hold part of a batch whose keys can no longer be read.
-			settings = []string{"-c", "SET copyfan.on_conflict = skip"}
-		}
-		if result = s.load(table, text, j.refresh, settings...); runs == 3 && result.ExitCode != 0 {
+		if result = s.load(table, text, j.refresh); runs == 3 && result.ExitCode != 0 {
 			t.Fatalf("%s: reruns keep failing: %s\n%s", when, result.Stderr, s.recentLog())
 		}
 	}
@@ -181,8 +175,6 @@ func (s *site) try(j job, f fault, step int) int {
 		// Its process may have died between answering and recording so. copyfan
 		// rightly keeps such a load, for a rerun that here never comes.
 		s.forget("done (unanswered)")
-	} else if f.name == damage {
-		s.forget("partial") // a rerun that began before it ended does not close it
 	}
 	s.markerMayStay = s.markerMayStay || j.clashes && f.name == killAndFlush
 	s.expectTidy(when)

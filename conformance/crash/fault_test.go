@@ -15,10 +15,7 @@ type fault struct {
 	strike func(*site) rig.Verdict
 }
 
-const (
-	killAndFlush = "kill and flush Redis"
-	damage       = "kill and damage the spool"
-)
+const killAndFlush = "kill and flush Redis"
 
 var faults = []fault{
 	{"kill before", func(s *site) rig.Verdict { s.proxy.Kill(); return rig.LoseAsk }},
@@ -28,7 +25,7 @@ var faults = []fault{
 	{"stop Redis", func(s *site) rig.Verdict { s.redisLink.Down(); return rig.Pass }},
 	{"restart Redis", func(s *site) rig.Verdict { s.redis.Restart(); return rig.Pass }},
 	{"fill the disk", func(s *site) rig.Verdict { s.limitFiles(0); return rig.Pass }},
-	{damage, func(s *site) rig.Verdict { s.proxy.Kill(); s.damageSpool(); return rig.LoseAnswer }},
+	{"kill and damage the spool", func(s *site) rig.Verdict { s.proxy.Kill(); s.damageSpool(); return rig.LoseAnswer }},
 	{"cut before", func(*site) rig.Verdict { return rig.LoseAsk }},
 	{"cut after", func(*site) rig.Verdict { return rig.LoseAnswer }},
 }
@@ -40,18 +37,24 @@ func (s *site) limitFiles(size uint64) {
 	}
 }
 
-// damageSpool flips a bit in the middle of the rows that were spooled last.
+// damageSpool spoils each file of rows, in a way that the step picks: a flipped bit, zeros, or a cut.
 func (s *site) damageSpool() {
-	files, _ := filepath.Glob(filepath.Join(s.proxy.StateDir, "spool", "*", "rows-*"))
-	if len(files) == 0 {
-		return
-	}
-	data, err := os.ReadFile(files[len(files)-1])
-	if err == nil && len(data) > 0 {
-		data[len(data)/2] ^= 1
-		err = os.WriteFile(files[len(files)-1], data, 0o600)
-	}
-	if err != nil {
-		s.t.Error(err)
+	files, _ := filepath.Glob(filepath.Join(s.proxy.StateDir, "spool", "*", "rows-*[0-9]"))
+	for _, file := range files {
+		data, err := os.ReadFile(file)
+		if err == nil && len(data) > 0 {
+			switch middle := len(data) / 2; s.steps % 3 {
+			case 0:
+				data[middle] ^= 1
+			case 1:
+				clear(data[:min(middle, 64<<10)])
+			default:
+				data = data[:max(middle, len(data)-64<<10)]
+			}
+			err = os.WriteFile(file, data, 0o600)
+		}
+		if err != nil {
+			s.t.Error(err)
+		}
 	}
 }

@@ -159,9 +159,6 @@ func (d *Dir) Close() {
 	}
 }
 
-// Delete removes one file, if it is there. What it cannot remove goes with the directory.
-func (d *Dir) Delete(name string) { _ = os.Remove(filepath.Join(d.path, name)) }
-
 // Empty removes every file but the named one.
 func (d *Dir) Empty(keep string) error {
 	d.Close()

@@ -2,6 +2,8 @@ package spool
 
 import (
 	"crypto/rand"
+	"errors"
+	"io"
 	"os"
 	"sync"
 )
@@ -55,6 +57,9 @@ func (f *File) Append(data []byte) (offset int64, err error) {
 // ReadAt fills dst from an offset.
 func (f *File) ReadAt(dst []byte, offset int64) error {
 	_, err := f.file.ReadAt(dst, offset)
+	if errors.Is(err, io.EOF) {
+		err = io.ErrUnexpectedEOF
+	}
 	return failure(err)
 }
 

@@ -1,8 +1,12 @@
 package spool
 
 import (
+	"errors"
+	"io"
 	"os"
+	"path/filepath"
 	"slices"
+	"sync"
 
 	"copyfan/targets"
 )
@@ -20,6 +24,11 @@ type Rows struct {
 	segments []segment
 	rows     int
 	frame    []byte
+
+	parity       parity // of the file so far, until it is stored
+	covered      int64  // bytes that the parity file covers
+	repairing    sync.Mutex
+	beyondRepair bool
 }
 
 type segment struct {
@@ -45,9 +54,10 @@ func (d *Dir) OpenRows(name string, segments int) (*Rows, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.file, err = d.file(name, 0); err != nil {
+	if r.file, err = d.file(name, os.O_CREATE); err != nil { // a missing file is a damaged one
 		return nil, err
 	}
+	r.repair() // first, since the headers are read without their checksums
 	info, err := r.file.file.Stat()
 	if err != nil {
 		return nil, failure(err)
@@ -92,7 +102,7 @@ func (r *Rows) Append(b *targets.Batch) error {
 		s.frame, r.frame = r.frame, nil
 	default:
 		if err = r.spill(); err == nil {
-			s.offset, err = r.file.Append(r.frame)
+			s.offset, err = r.write(r.frame)
 		}
 	}
 	r.segments = append(r.segments, s)
@@ -100,8 +110,16 @@ func (r *Rows) Append(b *targets.Batch) error {
 	return err
 }
 
+func (r *Rows) write(frame []byte) (offset int64, err error) {
+	r.parity.add(frame)
+	return r.file.Append(frame)
+}
+
 // Finish frees the memory that appending took.
-func (r *Rows) Finish() { r.frame = nil }
+func (r *Rows) Finish() {
+	r.frame = nil
+	_ = r.storeParity() // Sync tries again
+}
 
 // spill creates the file, and moves to it the segments that wait in memory.
 func (r *Rows) spill() (err error) {
@@ -113,7 +131,7 @@ func (r *Rows) spill() (err error) {
 	}
 	for i := range r.segments {
 		s := &r.segments[i]
-		if s.offset, err = r.file.Append(s.frame); err != nil {
+		if s.offset, err = r.write(s.frame); err != nil {
 			return err
 		}
 		r.dir.memory.Add(-int64(s.length))
@@ -130,6 +148,9 @@ func (r *Rows) Sync() error {
 	if err := r.spill(); err != nil {
 		return err
 	}
+	if err := r.completeParity(); err != nil {
+		return err
+	}
 	if err := r.file.file.Sync(); err != nil {
 		return failure(err)
 	}
@@ -140,6 +161,14 @@ func (r *Rows) Sync() error {
 func (r *Rows) Remove() {
 	if r.file != nil {
 		r.file.Remove()
+		r.dir.RemoveRows(r.name)
+	}
+}
+
+// RemoveRows deletes rows that are not open. What it cannot delete goes with the directory.
+func (d *Dir) RemoveRows(name string) {
+	for _, file := range []string{name, parityFile(name)} {
+		_ = os.Remove(filepath.Join(d.path, file))
 	}
 }
 
@@ -151,11 +180,22 @@ type Reader struct {
 
 // Read returns a segment, which is read-only and lives until the next call.
 func (rd *Reader) Read(r *Rows, segment int) (*targets.Batch, error) {
+	b, err := rd.read(r, segment)
+	if err != nil && r.file != nil {
+		r.repair()
+		return rd.read(r, segment)
+	}
+	return b, err
+}
+
+func (rd *Reader) read(r *Rows, segment int) (*targets.Batch, error) {
 	s := r.segments[segment]
 	frame := s.frame
 	if frame == nil {
 		rd.frame = slices.Grow(rd.frame[:0], s.length)[:s.length]
-		if err := r.file.ReadAt(rd.frame, s.offset); err != nil {
+		if err := r.file.ReadAt(rd.frame, s.offset); errors.Is(err, io.ErrUnexpectedEOF) {
+			return nil, damaged(r.name)
+		} else if err != nil {
 			return nil, err
 		}
 		frame = rd.frame

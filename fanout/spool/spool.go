@@ -21,6 +21,9 @@ import (
 
 // Spool is the directory that holds every load's.
 type Spool struct {
+	// Repaired, if set before the spool is used, is told of each file that was damaged and has been mended.
+	Repaired func(load, file string)
+
 	root   string
 	quota  int64
 	bucket *Bucket

@@ -38,6 +38,9 @@ func spooled(t *testing.T, sizes ...int) (*Spool, *Dir) {
 		if err := rows.Append(batch(size)); err != nil {
 			t.Fatal(err)
 		}
+		if size%2 == 1 {
+			rows.Finish() // as between the statements that share a file
+		}
 	}
 	if err := rows.Sync(); err != nil {
 		t.Fatal(err)
@@ -69,8 +72,9 @@ func TestAnotherOwnerReadsTheRowsAndFencesTheFirst(t *testing.T) {
 	}
 }
 
-func TestDamageAnywhereIsNoticed(t *testing.T) {
+func TestDamageAnywhereIsNoticedWithNoParity(t *testing.T) {
 	_, dir := spooled(t, 3)
+	dropParity(t, dir)
 	path := filepath.Join(dir.path, "rows")
 	whole := must(os.ReadFile(path))
 	for i := range whole {
@@ -93,11 +97,12 @@ func TestDamageAnywhereIsNoticed(t *testing.T) {
 
 func TestFileCutShortWhileOpenIsNotTheEndOfTheRows(t *testing.T) {
 	_, dir := spooled(t, 3)
+	dropParity(t, dir)
 	rows := must(dir.OpenRows("rows", 1))
 	if err := os.Truncate(filepath.Join(dir.path, "rows"), 0); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := new(Reader).Read(rows, 0); !pgerr.Is(err, pgerr.IOError) || errors.Is(err, io.EOF) {
+	if _, err := new(Reader).Read(rows, 0); !pgerr.Is(err, pgerr.DataCorrupted) || errors.Is(err, io.EOF) {
 		t.Errorf("got %v", err)
 	}
 }
