@@ -4,7 +4,6 @@ import (
 	"database/sql"
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -15,10 +14,13 @@ import (
 
 	"copyfan/conformance/backend"
 	"copyfan/conformance/rig"
+	"copyfan/conformance/standin/redshift"
 )
 
 // version1 holds what the first release stored. Its README says how each file was made.
 const version1 = "testdata/v1/"
+
+const routeAll = `routes: [{match: "*", to: [db]}]`
 
 func execute(t *testing.T, driver, source, statements string) {
 	t.Helper()
@@ -39,13 +41,13 @@ func equal(t *testing.T, got, want string) {
 // TestDeclaredTypesOfVersion1 gives a server with a new ledger a table that only its target remembers.
 func TestDeclaredTypesOfVersion1(t *testing.T) {
 	t.Parallel()
-	for name, restore := range map[string]func(t *testing.T) (target string){
+	for name, restoreIn := range map[string]func(t *testing.T) (target string){
 		"postgres": restorePostgres, "dsql": restoreDSQL, "mysql": restoreMySQL,
 		"sqlite": restoreSQLite, "redshift": restoreRedshift, "dynamodb": restoreDynamoDB,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			proxy := rig.Proxy(t, "targets: {db: "+restore(t)+"}\nroutes: [{match: \"*\", to: [db]}]")
+			proxy := rig.Proxy(t, "targets: {db: "+restoreIn(t)+"}\n"+routeAll)
 			conn := rig.Connect(t, proxy.URL())
 			described, err := conn.PgConn().Prepare(t.Context(), "", "SELECT id, code, tags, amount, at, note FROM kinds_v1", nil)
 			must(t, err)
@@ -103,24 +105,18 @@ func restoreRedshift(t *testing.T) string {
 	return b.Config
 }
 
+func callDynamoDB(t *testing.T, endpoint, operation, body string) []byte {
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, endpoint, strings.NewReader(body))
+	must(t, err)
+	request.Header = http.Header{
+		"Content-Type": {"application/x-amz-json-1.0"}, "X-Amz-Target": {"DynamoDB_20120810." + operation}, "X-Amz-Date": {"20240101T000000Z"},
+		"Authorization": {"AWS4-HMAC-SHA256 Credential=none, SignedHeaders=host, Signature=none"}, // the emulator checks only its form
+	}
+	return send(t, request)
+}
+
 func restoreDynamoDB(t *testing.T) string {
 	endpoint := rig.Dynalite(t)
-	call := func(operation, body string) []byte {
-		request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, endpoint, strings.NewReader(body))
-		must(t, err)
-		request.Header = http.Header{
-			"Content-Type": {"application/x-amz-json-1.0"}, "X-Amz-Target": {"DynamoDB_20120810." + operation}, "X-Amz-Date": {"20240101T000000Z"},
-			"Authorization": {"AWS4-HMAC-SHA256 Credential=none, SignedHeaders=host, Signature=none"}, // the emulator checks only its form
-		}
-		response, err := http.DefaultClient.Do(request)
-		must(t, err)
-		defer response.Body.Close()
-		answer, err := io.ReadAll(response.Body)
-		if err != nil || response.StatusCode != http.StatusOK {
-			t.Fatalf("%s: %s, %v", operation, answer, err)
-		}
-		return answer
-	}
 	var tables []struct {
 		Table json.RawMessage
 		Items []json.RawMessage
@@ -131,15 +127,47 @@ func restoreDynamoDB(t *testing.T) string {
 	}
 	for _, table := range slices.Backward(tables) { // the definition is kept under the ID of its table, which is new
 		id := created.TableDescription.TableID
-		must(t, json.Unmarshal(call("CreateTable", string(table.Table)), &created))
+		must(t, json.Unmarshal(callDynamoDB(t, endpoint, "CreateTable", string(table.Table)), &created))
 		name := created.TableDescription.TableName
 		rig.Eventually(t, "the table is active", func() bool {
-			return strings.Contains(string(call("DescribeTable", fmt.Sprintf(`{"TableName": %q}`, name))), `"ACTIVE"`)
+			return strings.Contains(string(callDynamoDB(t, endpoint, "DescribeTable", fmt.Sprintf(`{"TableName": %q}`, name))), `"ACTIVE"`)
 		})
 		for _, item := range table.Items {
 			item = regexp.MustCompile(`kinds_v1/[\w-]+`).ReplaceAll(item, []byte("kinds_v1/"+id))
-			call("PutItem", fmt.Sprintf(`{"TableName": %q, "Item": %s}`, name, item))
+			callDynamoDB(t, endpoint, "PutItem", fmt.Sprintf(`{"TableName": %q, "Item": %s}`, name, item))
 		}
 	}
 	return fmt.Sprintf("{type: dynamodb, region: %s, endpoint: %q}", rig.AWSRegion, endpoint)
+}
+
+func TestSQLiteCountersOfVersion1(t *testing.T) {
+	t.Parallel()
+	db := backend.SQLite(t)
+	execute(t, "sqlite3", db.URL, read(t, version1+"side/sqlite.sql"))
+	rig.Proxy(t, "targets: {db: "+db.Config+"}\n"+routeAll).Psql("INSERT INTO tickets (name) VALUES ('next')").OK(t)
+	tickets := backend.Table{Name: "tickets", Columns: []backend.Column{{Name: "id", Type: backend.Integer}, {Name: "name", Type: backend.Text}}}
+	equal(t, strings.Join(db.Rows(t, tickets), " "), "1|first 41|next")
+}
+
+// TestRedshiftLocksOfVersion1 matters while replicas of two releases run: both must lock the same tables.
+func TestRedshiftLocksOfVersion1(t *testing.T) {
+	t.Parallel()
+	db := backend.RedshiftOn(redshift.Start(t, redshift.Options{}), rig.Bucket)
+	ask := func(query string) (text string) {
+		rows, err := backend.RedshiftQuery(db.URL, query)
+		must(t, err)
+		for _, row := range rows {
+			text += *row[0] + " "
+		}
+		return text
+	}
+	const locks = "SELECT relname FROM pg_class WHERE relname LIKE 'copyfan_lock%' ORDER BY 1"
+	ask(read(t, version1+"side/redshift.sql"))
+	before := ask(locks)
+	proxy := rig.Proxy(t, "targets: {db: "+db.Config+"}\n"+routeAll)
+	contains(t, proxy.Psql("INSERT INTO tickets VALUES (2)").Stderr, "23505")
+	proxy.Psql("INSERT INTO tickets VALUES (3)").OK(t)
+	equal(t, ask("SELECT id FROM tickets ORDER BY id"), "1 2 3 ")
+	equal(t, ask("SELECT max(version) FROM copyfan_versions_v1 GROUP BY table_name"), "3 ")
+	equal(t, ask(locks), before)
 }

@@ -1,73 +1,16 @@
 package manual
 
 import (
-	"encoding/json"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
-
-	"github.com/redis/go-redis/v9"
 
 	"copyfan/conformance/backend"
 	"copyfan/conformance/rig"
 )
 
-// killed is what a server left behind at kill -9, put back in place.
-type killed struct {
-	t     *testing.T
-	proxy *rig.Copyfan
-	db    *backend.Backend
-}
-
-// restoreKilled does not start the server. With no ledger, the spool alone knows of the load.
-func restoreKilled(t *testing.T, name, ledger string) killed {
-	from := version1 + "killed/" + name + "/"
-	db := backend.Postgres(t)
-	execute(t, "pgx", db.URL, read(t, from+"target.sql"))
-	config := fmt.Sprintf("lease: 1s\nretention: 876000h\ntargets: {core: {type: dsql, url: %q}}\nroutes: [{match: \"*\", to: [core]}]\n", db.URL)
-	if ledger == "redis" {
-		url := rig.Redis(t)
-		restoreRedis(t, url, read(t, from+"redis.json"))
-		config += "redis: " + url
-	}
-	proxy := rig.Configure(t, config)
-	must(t, os.CopyFS(filepath.Join(proxy.StateDir, "spool"), os.DirFS(from+"spool")))
-	if ledger == "file" {
-		execute(t, "sqlite3", filepath.Join(proxy.StateDir, "ledger.db"), read(t, from+"ledger.sql"))
-	}
-	return killed{t, proxy, db}
-}
-
-func restoreRedis(t *testing.T, url, dump string) {
-	var commands [][]string
-	must(t, json.Unmarshal([]byte(dump), &commands))
-	options, err := redis.ParseURL(url)
-	must(t, err)
-	client := redis.NewClient(options)
-	defer client.Close()
-	for _, command := range commands {
-		must(t, client.Eval(t.Context(), "return redis.call(unpack(ARGV))", nil, command).Err())
-	}
-}
-
-func (k killed) ask(query string) string {
-	k.t.Helper()
-	return strings.TrimSpace(rig.Psql(k.t, k.db.URL, query, "-At").OK(k.t))
-}
-
-func (k killed) awaitTidy() {
-	k.t.Helper()
-	rig.Eventually(k.t, "the spool and the markers are gone", func() bool {
-		spooled, err := os.ReadDir(filepath.Join(k.proxy.StateDir, "spool"))
-		return err == nil && len(spooled) == 0 && len(k.db.Leftovers(k.t)) == 0
-	})
-}
-
 func TestKilledLoadOfVersion1(t *testing.T) {
 	t.Parallel()
-	const summary = "SELECT count(*), count(DISTINCT n), min(n), max(n) FROM events"
 	var rows strings.Builder
 	for n := range 3000 {
 		fmt.Fprintln(&rows, n+1)
@@ -75,14 +18,14 @@ func TestKilledLoadOfVersion1(t *testing.T) {
 	for ledger, fixture := range map[string]string{"file": "embedded", "redis": "redis", "none": "embedded"} {
 		t.Run(ledger, func(t *testing.T) {
 			t.Parallel()
-			k := restoreKilled(t, fixture, ledger)
+			k := restore(t, "killed/"+fixture, ledger)
 			equal(t, k.ask(summary), "10|10|2991|3000")
 			if ledger != "none" {
 				contains(t, k.proxy.Run("loads").OK(t), "committing", "done")
 			}
 
 			k.proxy.Restart()
-			rig.Eventually(t, "the load is finished", func() bool { return strings.Contains(k.proxy.Run("loads").OK(t), "done (unanswered)") })
+			k.awaitStatus("done (unanswered)")
 			equal(t, k.ask(summary), "3000|3000|1|3000")
 			equal(t, k.proxy.Psql(rows.String(), "-c", "COPY events FROM STDIN").OK(t), "COPY 3000\n")
 			k.awaitTidy()
@@ -96,11 +39,89 @@ func TestKilledLoadOfVersion1(t *testing.T) {
 	}
 }
 
-func TestKilledSchemaChangeOfVersion1(t *testing.T) {
+func TestSpoolInS3OfVersion1(t *testing.T) {
 	t.Parallel()
-	k := restoreKilled(t, "rebuild", "file")
+	k := restore(t, "killed/s3", "redis")
+	check := func() {
+		equal(t, k.ask(summary), "2|2|1|2")
+		equal(t, k.ask("SELECT id, quote_nullable(name), kind FROM stock ORDER BY id"), "1|'last'|old\n2|NULL|plain\n3|''|plain\n4|'é'|plain\n5|'e'|rare")
+	}
+	k.proxy.Restart()
+	k.awaitStatus("done (unanswered)")
+	check()
+	contains(t, k.rerun().Stderr, "already stored by load")
+	k.awaitTidy()
+	check()
+}
+
+func TestKilledDynamoDBLoadOfVersion1(t *testing.T) {
+	t.Parallel()
+	db := backend.QuietDynamoDB(t)
+	stock := backend.Table{Name: "stock", Key: []string{"id"}, Columns: []backend.Column{{Name: "id", Type: backend.Integer}, {Name: "name", Type: backend.Text}}}
+	must(t, db.Native.Create(stock))
+	// Item 2 is left out, to show that the batch which the log lists is not written again.
+	for _, item := range []string{`{"id": {"N": "1"}, "name": {"S": "first"}}`, `{"id": {"N": "3"}, "name": {"S": "old"}}`} {
+		callDynamoDB(t, db.URL, "PutItem", `{"TableName": "stock", "Item": `+item+`}`)
+	}
+	k := restoreBeside(t, db, db.Config, "killed/dynamodb", "file")
+	k.proxy.Restart()
+	k.awaitStatus("done (unanswered)")
+	equal(t, strings.Join(db.Rows(t, stock), " "), "1|first 3|old 4|second")
+}
+
+func TestKilledStreamOfVersion1(t *testing.T) {
+	t.Parallel()
+	k := restore(t, "killed/stream", "file")
+	k.proxy.Restart()
+	k.awaitStatus("partial")
+	equal(t, k.ask(summary), "5980|5980|1|5980")
+	equal(t, k.rerun().OK(t), "COPY 7000\n")
+	k.awaitTidy()
+	equal(t, k.ask(summary), "7000|7000|1|7000")
+}
+
+func TestKilledUndoOfVersion1(t *testing.T) {
+	t.Parallel()
+	k := restore(t, "killed/undo", "file")
 	k.proxy.Restart()
 	k.awaitTidy()
-	equal(t, k.ask("SELECT string_agg(n::text, ' ' ORDER BY n) FROM events"), "1 2 3")
-	equal(t, k.ask("SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE conrelid = 'events'::regclass AND contype = 'p'"), "PRIMARY KEY (n)")
+	equal(t, k.ask("SELECT id, quote_nullable(name) FROM stock ORDER BY id"), "1|'one'\n2|NULL\n3|''")
+	equal(t, k.ask("SELECT * FROM days ORDER BY 1, 2"), "1|1\n2|1\n2|2")
+	equal(t, k.ask(summary), "0|0||")
+}
+
+func TestKilledSchemaChangeOfVersion1(t *testing.T) {
+	t.Parallel()
+	const key = "SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE conrelid = 'events'::regclass AND contype = 'p'"
+	for name, check := range map[string]func(*testing.T, restored){
+		"create": func(t *testing.T, k restored) { equal(t, k.ask("SELECT to_regclass('events')"), "") },
+		"replace": func(t *testing.T, k restored) {
+			equal(t, k.ask("SELECT * FROM events"), "7|ok")
+			contains(t, k.proxy.Psql("CREATE TABLE people (feeling mood); INSERT INTO people VALUES ('glad')").Stderr, "22P02")
+		},
+		"rebuild": func(t *testing.T, k restored) {
+			equal(t, k.ask("SELECT string_agg(n::text, ' ' ORDER BY n) FROM events"), "1 2 3")
+			equal(t, k.ask(key), "PRIMARY KEY (n)")
+		},
+		"filled": func(t *testing.T, k restored) {
+			k.proxy.Psql("INSERT INTO events (kind) VALUES ('new')").OK(t)
+			equal(t, k.ask("SELECT * FROM events ORDER BY n"), "1|plain\n2|plain\n3|plain\n41|new")
+			equal(t, k.ask(key), "PRIMARY KEY (n)")
+			equal(t, k.ask("SELECT tablename FROM pg_indexes WHERE indexname = 'by_kind'"), "events")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			k := restore(t, "killed/"+name, "file")
+			k.proxy.Restart()
+			rig.Eventually(t, "the change is settled", func() bool {
+				listed := k.proxy.Run("loads").OK(t)
+				return !strings.Contains(listed, "receiving") && !strings.Contains(listed, "committing")
+			})
+			if name != "replace" { // whose rerun is still waited for
+				k.awaitTidy()
+			}
+			check(t, k)
+		})
+	}
 }

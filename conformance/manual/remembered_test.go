@@ -1,0 +1,51 @@
+package manual
+
+import "testing"
+
+func TestPartialLoadOfVersion1(t *testing.T) {
+	t.Parallel()
+	for name, finish := range map[string]func(*testing.T, restored){
+		"rerun": func(t *testing.T, k restored) { equal(t, k.rerun().OK(t), "COPY 3000\n") },
+		"resume": func(t *testing.T, k restored) { k.proxy.Run("resume", "20270102-082941-002784-s2456eru").OK(t) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			k := restore(t, "partial", "file")
+			k.proxy.Restart()
+			contains(t, k.proxy.Psql("INSERT INTO events VALUES (0)").Stderr, "55000")
+			k.ask("ALTER TABLE events DROP CONSTRAINT known")
+			finish(t, k)
+			k.awaitTidy()
+			equal(t, k.ask(summary), "3000|3000|1|3000")
+		})
+	}
+}
+
+func TestSkipRepeatsOfVersion1(t *testing.T) {
+	t.Parallel()
+	k := restore(t, "repeats", "file")
+	k.proxy.Restart()
+	equal(t, k.rerun().OK(t), "COPY 0\n")
+	equal(t, k.ask(summary), "3|3|1|3")
+}
+
+func TestFactsOfVersion1(t *testing.T) {
+	t.Parallel()
+	k := restore(t, "facts", "file")
+	k.proxy.Restart()
+	contains(t, k.proxy.Psql("INSERT INTO people (id) VALUES (1)").Stderr, "0A000", `"name"`)
+	contains(t, k.proxy.Psql("INSERT INTO sales VALUES (2, 2)").Stderr, "0A000", "partitions")
+	equal(t, k.proxy.Psql(`
+		SELECT * FROM sales;
+		CREATE TABLE orders (id int NOT NULL DEFAULT nextval('tickets'), c code, n int);
+		INSERT INTO orders (n) VALUES (1);
+		INSERT INTO people VALUES (1, 'x');
+		ALTER TABLE people ADD PRIMARY KEY (id);
+		CREATE INDEX ON people (twice);
+		CREATE INDEX ON everyone (id);`, "-qAt").OK(t), "1|5\n")
+	equal(t, k.ask("SELECT * FROM orders, people"), "100|abc|1|1|x")
+	const index = "SELECT tablename FROM pg_indexes WHERE indexname = 'by_name'"
+	equal(t, k.ask(index), "people")
+	k.proxy.Psql("DROP INDEX by_name").OK(t)
+	equal(t, k.ask(index), "")
+}

@@ -1,0 +1,37 @@
+BEGIN TRANSACTION;
+CREATE TABLE loads_v1 (
+	id TEXT PRIMARY KEY, owner TEXT NOT NULL, fence INTEGER NOT NULL, lease INTEGER NOT NULL,
+	expires INTEGER, tags TEXT NOT NULL, record BLOB);
+INSERT INTO loads_v1 VALUES('20270102-082956-726584-zlo3t2xp','replica-iztqcaeu',1,0,4952478596790,'[]',CAST('{"version":1,"id":"20270102-082956-726584-zlo3t2xp","user":"etl","state":"done","started":"2027-01-02T08:29:56.726584148Z","updated":"2027-01-02T08:29:56.790573883Z","ended":"2027-01-02T08:29:56.736556183Z","tables":["public.sales"],"targets":{"core":{"rows":0,"in_flight":0,"done":0}},"rows":0,"bytes":0,"digest":"674853ff02ccd15d4a550bf85cbfd99a","note":"changes the schema","owner":"replica-iztqcaeu","fence":1,"revision":8,"plan":{"steps":null,"swept":true}}' AS BLOB));
+INSERT INTO loads_v1 VALUES('20270102-082956-741316-esnbsont','replica-iztqcaeu',1,0,4952478596791,'[]',CAST('{"version":1,"id":"20270102-082956-741316-esnbsont","user":"etl","state":"done","started":"2027-01-02T08:29:56.741316704Z","updated":"2027-01-02T08:29:56.791031249Z","ended":"2027-01-02T08:29:56.750419222Z","tables":["public.sales_1"],"targets":{"core":{"rows":0,"in_flight":0,"done":0}},"rows":0,"bytes":0,"digest":"674853ff02ccd15d4a550bf85cbfd99a","note":"changes the schema","owner":"replica-iztqcaeu","fence":1,"revision":8,"plan":{"steps":null,"swept":true}}' AS BLOB));
+INSERT INTO loads_v1 VALUES('20270102-082956-754114-jhza4d4z','replica-iztqcaeu',1,0,4952478596791,'[]',CAST('{"version":1,"id":"20270102-082956-754114-jhza4d4z","user":"etl","state":"done","started":"2027-01-02T08:29:56.754114248Z","updated":"2027-01-02T08:29:56.791431188Z","ended":"2027-01-02T08:29:56.757965247Z","tables":["public.sales_1"],"targets":{"core":{"rows":1,"in_flight":0,"done":0}},"rows":1,"bytes":2,"digest":"6da4a8ee960c79ba91aed5e0819b7827","owner":"replica-iztqcaeu","fence":1,"revision":6,"plan":{"steps":null,"pivot":"core","swept":true}}' AS BLOB));
+INSERT INTO loads_v1 VALUES('20270102-082956-761290-h36ur4hy','replica-iztqcaeu',1,0,4952478596791,'[]',CAST('{"version":1,"id":"20270102-082956-761290-h36ur4hy","user":"etl","state":"done","started":"2027-01-02T08:29:56.761290561Z","updated":"2027-01-02T08:29:56.791839321Z","ended":"2027-01-02T08:29:56.767090507Z","tables":["public.people"],"targets":{"core":{"rows":0,"in_flight":0,"done":0}},"rows":0,"bytes":0,"digest":"674853ff02ccd15d4a550bf85cbfd99a","note":"changes the schema","owner":"replica-iztqcaeu","fence":1,"revision":8,"plan":{"steps":null,"swept":true}}' AS BLOB));
+INSERT INTO loads_v1 VALUES('20270102-082956-768952-w73ww6q7','replica-iztqcaeu',1,0,4952478596792,'[]',CAST('{"version":1,"id":"20270102-082956-768952-w73ww6q7","user":"etl","state":"done","started":"2027-01-02T08:29:56.768952622Z","updated":"2027-01-02T08:29:56.792184718Z","ended":"2027-01-02T08:29:56.773154227Z","tables":["public.people"],"targets":{"core":{"rows":0,"in_flight":0,"done":0}},"rows":0,"bytes":0,"digest":"674853ff02ccd15d4a550bf85cbfd99a","note":"changes the schema","owner":"replica-iztqcaeu","fence":1,"revision":7,"plan":{"steps":null,"swept":true}}' AS BLOB));
+CREATE TABLE facts_v1 (subject TEXT, key TEXT, value TEXT NOT NULL, PRIMARY KEY (subject, key)) WITHOUT ROWID;
+INSERT INTO facts_v1 VALUES('definition core public.people','columns','[{"name":"id","type":{"kind":"integer"}},{"name":"name","type":{"kind":"text"}}]');
+INSERT INTO facts_v1 VALUES('definition core public.people','extra index by_name','{"kind":"index","name":"by_name","columns":["name"]}');
+INSERT INTO facts_v1 VALUES('definition core public.people','key','null');
+INSERT INTO facts_v1 VALUES('definition core public.sales','columns','[{"name":"day","type":{"kind":"integer"}},{"name":"amount","type":{"kind":"integer"}}]');
+INSERT INTO facts_v1 VALUES('definition core public.sales','key','null');
+INSERT INTO facts_v1 VALUES('definition core public.sales_1','columns','[{"name":"day","type":{"kind":"integer"}},{"name":"amount","type":{"kind":"integer"}}]');
+INSERT INTO facts_v1 VALUES('definition core public.sales_1','key','null');
+INSERT INTO facts_v1 VALUES('index public.by_name','table','people');
+INSERT INTO facts_v1 VALUES('schema public','people','table');
+INSERT INTO facts_v1 VALUES('schema public','sales','table');
+INSERT INTO facts_v1 VALUES('schema public','sales_1','table');
+INSERT INTO facts_v1 VALUES('sequence public.tickets','next','100');
+INSERT INTO facts_v1 VALUES('sequence public.tickets','owner','etl');
+INSERT INTO facts_v1 VALUES('table public.people','constraint by_name','index');
+INSERT INTO facts_v1 VALUES('table public.people','created','yes');
+INSERT INTO facts_v1 VALUES('table public.people','generated twice','2');
+INSERT INTO facts_v1 VALUES('table public.people','unfilled '||char(0)||'name','its default is an expression that copyfan cannot pass on');
+INSERT INTO facts_v1 VALUES('table public.sales','child public.sales_1','{"schema":"public","table":"sales_1"}');
+INSERT INTO facts_v1 VALUES('table public.sales','created','yes');
+INSERT INTO facts_v1 VALUES('table public.sales','partitioned','yes');
+INSERT INTO facts_v1 VALUES('table public.sales_1','created','yes');
+INSERT INTO facts_v1 VALUES('table public.sales_1','parent public.sales','{"schema":"public","table":"sales"}');
+INSERT INTO facts_v1 VALUES('type public.code','column','{"name":"","type":{"kind":"character varying","length":3},"not_null":true,"default":{"kind":0,"value":"YWJj"}}');
+INSERT INTO facts_v1 VALUES('type public.code','owner','etl');
+INSERT INTO facts_v1 VALUES('view public.everyone','owner','etl');
+CREATE INDEX loads_v1_expires ON loads_v1 (expires);
+COMMIT;

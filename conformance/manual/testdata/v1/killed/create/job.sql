@@ -1,0 +1,4 @@
+BEGIN;
+CREATE TABLE events (n int);
+INSERT INTO events VALUES (1);
+COMMIT;

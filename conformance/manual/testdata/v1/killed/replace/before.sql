@@ -1,0 +1,2 @@
+CREATE TABLE events (n int);
+INSERT INTO events VALUES (1);

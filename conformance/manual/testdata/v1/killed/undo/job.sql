@@ -1,0 +1,7 @@
+BEGIN;
+TRUNCATE stock;
+INSERT INTO stock VALUES (3, 'new'), (4, 'new');
+DELETE FROM days WHERE day = 2;
+INSERT INTO days VALUES (2, 3);
+INSERT INTO events VALUES (0);
+COMMIT;

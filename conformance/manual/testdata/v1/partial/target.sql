@@ -1,0 +1,15 @@
+CREATE TABLE public.copyfan_markers_v1 (
+    load_id character varying(64) NOT NULL,
+    marker_key character varying(64) NOT NULL,
+    note character varying(255) NOT NULL
+);
+CREATE TABLE public.events (
+    n integer,
+    CONSTRAINT known CHECK ((n <> 2995))
+);
+INSERT INTO public.copyfan_markers_v1 VALUES
+	('20270102-082941-002784-s2456eru', '1:write:0/0', '2990 rows, lines 1 to 2990, sum a7637dd6901a1196 9907cf984c29050e'),
+	('20270102-082941-002784-s2456eru', '1:write:1/0', 'void');
+INSERT INTO public.events SELECT generate_series(1, 2990);
+ALTER TABLE ONLY public.copyfan_markers_v1
+    ADD CONSTRAINT copyfan_markers_v1_pkey PRIMARY KEY (load_id, marker_key);
