@@ -90,7 +90,7 @@ func (j *job) writeBatches(ctx context.Context, s *step, w *window, first int, d
 		}
 		err = j.once(ctx, target, batchKey(s, writing, first+i), noteOn(b), func(tx targets.Tx) error {
 			written, err := j.write(ctx, tx, s, targets.RowsOf(b))
-			outcomes[i] = targets.Written{Skipped: max(outcomes[i].Skipped, written.Skipped), Units: written.Units}
+			outcomes[i] = targets.Written{Skipped: max(outcomes[i].Skipped, written.Skipped), Dropped: written.Dropped, Units: written.Units}
 			return err
 		})
 		if s.maySplit(b, err) {
@@ -105,6 +105,7 @@ func (j *job) writeBatches(ctx context.Context, s *step, w *window, first int, d
 		j.progress(target, func(p *ledger.Progress) {
 			p.Rows, p.Done = p.Rows+int64(b.Len()), p.Done+1
 			s.written.Skipped += outcomes[i].Skipped
+			s.written.Dropped += outcomes[i].Dropped
 			s.written.Units += outcomes[i].Units
 		})
 		return nil

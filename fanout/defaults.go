@@ -29,6 +29,7 @@ func (j *job) write(ctx context.Context, tx targets.Tx, s *step, rows targets.Ro
 		}
 		written, err := tx.Write(ctx, plan, r)
 		total.Skipped += written.Skipped
+		total.Dropped += written.Dropped
 		total.Units += written.Units
 		if err != nil {
 			return total, err

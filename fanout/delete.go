@@ -22,6 +22,9 @@ func (t *Txn) Truncate(ctx context.Context, tables []*Table) error {
 		}
 		steps = append(steps, more...)
 	}
+	for _, s := range steps {
+		s.Truncate = true
+	}
 	steps, err := referrersFirst(steps)
 	if err == nil {
 		err = t.runDeletes(ctx, steps)

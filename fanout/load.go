@@ -190,6 +190,7 @@ func (l *Load) Run(ctx context.Context, source Source) (Result, error) {
 	rounded := source.Rounded()
 	for i, s := range l.steps {
 		rounded += l.checks[i].rounded()
+		result.Rows = min(result.Rows, p.rows-s.written.Dropped)
 		result.Skipped = max(result.Skipped, s.written.Skipped)
 		if s.Mode != deferred || l.opts.DryRun {
 			l.txn.report(s, l.opts.DryRun)
@@ -242,6 +243,9 @@ func (l *Load) sink(ctx context.Context, s *step, alone bool) (func(targets.Rows
 func (t *Txn) report(s *step, dryRun bool) {
 	if s.written.Skipped > 0 {
 		t.notify(pgerr.Notice{Message: fmt.Sprintf("%s skipped in %s because the key was taken", counted(s.written.Skipped, "row was", "rows were"), s.Place)})
+	}
+	if s.written.Dropped > 0 {
+		t.notify(pgerr.Notice{Message: fmt.Sprintf("%s left out of %s, or sent elsewhere, by a trigger", counted(s.written.Dropped, "row was", "rows were"), s.Place)})
 	}
 	if s.written.Units > 0 {
 		verb := "consumed"

@@ -61,6 +61,8 @@ type step struct {
 	Place  Place  `json:"place"`
 	Mode   mode   `json:"mode"`
 	Delete bool   `json:"delete,omitempty"`
+	// Truncate is set on the delete of a TRUNCATE.
+	Truncate bool `json:"truncate,omitempty"`
 
 	Where         []targets.Condition `json:"where,omitempty"`
 	Columns       []targets.Column    `json:"columns,omitempty"`
@@ -116,7 +118,7 @@ func (s *step) overwrites() bool {
 // ordered reports whether the step's batches must land one after another.
 func (s *step) ordered() bool {
 	resolves := !s.Delete && s.OnConflict != targets.ConflictError
-	return s.table.SelfReferring || s.table.NoRollback || resolves && (s.table.OrderMatters || !s.Keyed)
+	return s.table.SelfReferring || s.table.Triggered || s.table.NoRollback || resolves && (s.table.OrderMatters || !s.Keyed)
 }
 
 func (s *step) spec() targets.Spec {
@@ -133,7 +135,7 @@ func (s *step) spec() targets.Spec {
 
 // query picks the rows that a delete removes, or those of a write's route.
 func (s *step) query() targets.Query {
-	return targets.Query{Table: s.table, Where: s.Where, Keys: s.Options.Keys}
+	return targets.Query{Table: s.table, Where: s.Where, Truncate: s.Truncate, Keys: s.Options.Keys}
 }
 
 // bind has the step's target plan it.

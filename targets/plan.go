@@ -82,6 +82,7 @@ type Rows interface {
 // Written is the outcome of a Write.
 type Written struct {
 	Skipped int64   // rows that ConflictSkip left out
+	Dropped int64   // rows that a trigger left out, or sent elsewhere
 	Units   float64 // write units consumed, where the target reports them
 }
 

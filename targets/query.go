@@ -9,6 +9,9 @@ type Query struct {
 	Image bool
 	Where []Condition // all must hold; a target that cannot filter answers 0A000
 	Limit int64       // 0 is unlimited
+	// Truncate marks the Delete of a TRUNCATE, which names every Referrer too. It must leave
+	// no row, cascade to no table, and wait for another transaction's TRUNCATE to end.
+	Truncate bool
 	// Keys are a route's Options.Keys. A target that has key templates picks only the rows that they made.
 	Keys map[string]string
 }

@@ -31,6 +31,8 @@ type Table struct {
 	OrderMatters bool
 	// SelfReferring is set when the table has a foreign key to itself.
 	SelfReferring bool
+	// Triggered is set when the target knows that a trigger runs as rows are inserted.
+	Triggered bool
 	// NoRollback is set when the table's engine keeps writes whatever the transaction does.
 	NoRollback bool
 	// Missing is set on a table that the engine made up from the route's columns,
