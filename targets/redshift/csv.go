@@ -56,7 +56,8 @@ type encoder struct {
 	uuids    []string // columns that follow the fields, with a random UUID in each row
 	numbered bool     // ends each row with its number, which orders the rows of a temporary table
 
-	number int64 // the last row's: its line, unless lines fail to rise
+	number   int64 // the last row's: its line, unless lines fail to rise
+	specials specials
 }
 
 type csvField struct {
@@ -86,19 +87,32 @@ func (e *encoder) names() []string {
 	return append(names, e.uuids...)
 }
 
+// start turns to another batch, whose rows then go to appendRow in order.
+func (e *encoder) start() { e.specials = specials{} }
+
 func (e *encoder) appendRow(dst []byte, b *targets.Batch, row int) ([]byte, error) {
 	for i := range e.fields {
 		f := &e.fields[i]
-		field, null := b.Field(row, f.column)
+		at := row*b.Width + f.column
+		start, end := 0, int(b.Ends[at])
+		if at > 0 {
+			start = int(b.Ends[at-1])
+		}
+		field := b.Data[start:end]
+		null := len(field) == 0 && b.Nulls.Has(at)
 		switch {
 		case null && f.spelling == asIs && len(e.fields) > 1:
 			// An empty field is NULL to every type but text. Alone, it would be a blank line.
 		case null:
 			dst = append(dst, e.null...)
 		case f.spelling == asIs:
-			dst = append(dst, field...)
+			dst = appendBlock(dst, field)
 		case f.spelling == asText && string(field) != e.null:
-			dst = appendText(dst, field)
+			if hasBareEnds(field) && (end <= e.specials.first || end <= e.specials.next(b.Data, start)) {
+				dst = appendBlock(dst, field)
+			} else {
+				dst = appendQuoted(dst, field)
+			}
 		case f.spelling == asHex && len(field) == 0:
 			f.emptied = true
 			dst = hex.AppendEncode(dst, e.empty)
@@ -121,18 +135,51 @@ func (e *encoder) appendRow(dst []byte, b *targets.Batch, row int) ([]byte, erro
 	return dst, nil
 }
 
-var needsQuotes = [256]byte{',': 1, '"': 1, '\n': 1, '\r': 1}
-
-func appendText(dst, field []byte) []byte {
-	var special byte
-	for _, c := range field {
-		special |= needsQuotes[c]
-	}
-	// At the start of an object, a bare U+FEFF could be taken for a byte order mark.
-	const markStart = 0xef
-	if special == 0 && len(field) > 0 && field[0] != ' ' && field[0] != markStart && field[len(field)-1] != ' ' {
+// appendBlock is append(dst, field...). It moves a short field as a whole block, through the
+// spare capacity of both, which costs less than a call that must branch on the length.
+func appendBlock(dst, field []byte) []byte {
+	const half, block = 16, 32
+	n := len(dst)
+	if len(field) > block || cap(field) < block || cap(dst)-n < block {
 		return append(dst, field...)
 	}
+	to, from := dst[n:n+block], field[:block]
+	*(*[half]byte)(to), *(*[half]byte)(to[half:]) = [half]byte(from), [half]byte(from[half:])
+	return dst[:n+len(field)]
+}
+
+const needQuotes = ",\"\n\r"
+
+// specials remembers where each byte that needs quotes next occurs in a batch's slab.
+// Vectorised searches from one to the next cost far less than a look at each byte.
+type specials struct {
+	at    [len(needQuotes)]int
+	first int
+}
+
+// next returns the first place of any of them in slab[from:], or len(slab).
+func (s *specials) next(slab []byte, from int) int {
+	s.first = len(slab)
+	for i := range s.at {
+		if s.at[i] <= from {
+			s.at[i] = len(slab)
+			if n := bytes.IndexByte(slab[from:], needQuotes[i]); n >= 0 {
+				s.at[i] = from + n
+			}
+		}
+		s.first = min(s.first, s.at[i])
+	}
+	return s.first
+}
+
+// hasBareEnds reports whether text starts and ends in a way that needs no quotes.
+func hasBareEnds(text []byte) bool {
+	// At the start of an object, a bare U+FEFF could be taken for a byte order mark.
+	const markStart = 0xef
+	return len(text) > 0 && text[0] != ' ' && text[0] != markStart && text[len(text)-1] != ' '
+}
+
+func appendQuoted(dst, field []byte) []byte {
 	dst = append(dst, '"')
 	for {
 		quote := bytes.IndexByte(field, '"')

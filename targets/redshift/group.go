@@ -35,7 +35,7 @@ func holdSmall(rows targets.Rows, width int) (small *targets.Batch, rest targets
 	for {
 		b, err := rows.Next()
 		switch {
-		case err == io.EOF: //nolint:errorlint // an error that wraps io.EOF is a stream cut short
+		case errors.Is(err, io.EOF):
 			return small, nil, nil
 		case err != nil:
 			return nil, nil, err

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"slices"
 
 	"copyfan/internal/pgerr"
@@ -103,21 +102,20 @@ func (l *load) stage(ctx context.Context, rows targets.Rows) error {
 		writers[i] = l.target.store.NewWriter(ctx, staging.Layout{Prefix: f.prefix, Suffix: ".csv.zst", Readers: l.target.sliceCount(ctx), TrackLines: true})
 		defer writers[i].Abort()
 	}
-	for {
-		b, err := rows.Next()
-		if err == io.EOF { //nolint:errorlint // an error that wraps io.EOF is a stream cut short
-			break
-		}
-		for i := 0; i < len(sets) && err == nil; i++ {
-			err = writers[i].Write(b, sets[i].appendRow)
-		}
-		if err != nil {
-			return wrapCancel(ctx, err)
-		}
+	err := targets.Each(rows, func(b *targets.Batch) error {
 		l.rows += int64(b.Len())
+		for i, f := range sets {
+			f.start()
+			if err := writers[i].Write(b, f.appendRow); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return wrapCancel(ctx, err)
 	}
 	for i, f := range sets {
-		var err error
 		if f.objects, err = writers[i].Close(); err == nil && l.rows > 0 {
 			err = l.putManifest(ctx, f)
 		}

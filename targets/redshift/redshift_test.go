@@ -66,6 +66,43 @@ func TestEncodingDoesNotAllocate(t *testing.T) {
 	}
 }
 
+// The encoder searches whole slabs and copies in blocks. This spells each value by itself.
+func TestTextIsQuotedExactlyWhenItMustBe(t *testing.T) {
+	pieces := []string{"a", "é", " ", ",", `"`, "\n", "\r", "\ufeff", "some words that need nothing"}
+	random := rand.New(rand.NewPCG(1, 1))
+	e := newEncoder(newPlan(t, &Target{tokens: newTokens()}, value.Type{}, value.Type{}, value.Type{}), []int{0, 2})
+	for range 500 {
+		b, rarity := &targets.Batch{Width: 3}, 1+random.IntN(30)
+		var want strings.Builder
+		for row := range random.IntN(12) {
+			for _, after := range []string{",", "left out", "\n"} {
+				var text string
+				for range random.IntN(6) {
+					if text += "x"[:random.IntN(2)]; random.IntN(rarity) == 0 {
+						text += pieces[random.IntN(len(pieces))]
+					}
+				}
+				b.Add([]byte(text))
+				if text == "" || strings.ContainsAny(text, ",\"\r\n") || strings.Trim(text, " ") != text || strings.HasPrefix(text, "\ufeff") {
+					text = `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
+				}
+				if len(after) == 1 {
+					want.WriteString(text + after)
+				}
+			}
+			b.EndRow(int64(row))
+		}
+		var got []byte
+		e.start()
+		for row := range b.Len() {
+			got, _ = e.appendRow(got, b, row)
+		}
+		if string(got) != want.String() {
+			t.Fatalf("got %q, want %q", got, want.String())
+		}
+	}
+}
+
 func TestConflictsAreRetried(t *testing.T) {
 	for message, want := range map[string]pgerr.Class{
 		"1023": pgerr.Retry,
@@ -166,12 +203,7 @@ func BenchmarkStage(b *testing.B) {
 	if err != nil {
 		b.Fatal(err)
 	}
-	kinds := []value.Kind{value.Int8, value.Varchar, value.Varchar, value.Varchar, value.Numeric, value.Int4, value.Bool, value.Timestamp, value.Varchar}
-	types := make([]value.Type, len(kinds))
-	for i, kind := range kinds {
-		types[i].Kind = kind
-	}
-	p, batch := newPlan(b, target, types...), orders(10000)
+	p, batch := ordersPlan(b, target), orders(10000)
 	b.ReportAllocs()
 	for b.Loop() {
 		l, err := (&transaction{target: target}).newLoad(b.Context(), p)
@@ -217,4 +249,28 @@ func orders(rows int) *targets.Batch {
 		b.EndRow(int64(id + 1))
 	}
 	return b
+}
+
+func BenchmarkEncode(b *testing.B) {
+	p, batch := ordersPlan(b, &Target{tokens: newTokens()}), orders(6000)
+	e := newEncoder(p, nil)
+	e.numbered = true
+	var dst []byte
+	for b.Loop() {
+		dst, e.number = dst[:0], 1e6
+		e.start()
+		for row := range batch.Len() {
+			dst, _ = e.appendRow(dst, batch, row)
+		}
+	}
+	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*batch.Len()), "ns/row")
+}
+
+func ordersPlan(t testing.TB, target *Target) *plan {
+	kinds := []value.Kind{value.Int8, value.Varchar, value.Varchar, value.Varchar, value.Numeric, value.Int4, value.Bool, value.Timestamp, value.Varchar}
+	types := make([]value.Type, len(kinds))
+	for i, kind := range kinds {
+		types[i].Kind = kind
+	}
+	return newPlan(t, target, types...)
 }
