@@ -10,17 +10,6 @@ import (
 	"copyfan/targets"
 )
 
-// Receipt is a committed load whose client has not been told yet.
-type Receipt struct{ job *job }
-
-// Settle records whether the client got its answer. One that did not, and sends
-// the same rows again, joins this load; after one that did, they are a new load.
-func (r *Receipt) Settle(answered bool) {
-	if r != nil {
-		r.job.succeed(answered)
-	}
-}
-
 // Commit makes the transaction durable in every target, or in none, and ends it.
 func (t *Txn) Commit(ctx context.Context) (*Receipt, error) {
 	if t.ended {

@@ -32,6 +32,8 @@ type job struct {
 	dir    *spool.Dir
 	// waiting reports whether the client is still there. An adopted job has none.
 	waiting func() bool
+	// answer is the reply to its commit, where a rerun would depend on that.
+	answer atomic.Pointer[Answer]
 	// unlisted jobs are dry runs, which need a scratch directory and no record.
 	unlisted bool
 	// expired is set on an adopted job that had waited too long for its rerun.

@@ -37,6 +37,9 @@ type plan struct {
 	Contents []string `json:"contents,omitempty"`
 	// Swept is set once nothing that the ended load no longer needs is left.
 	Swept bool `json:"swept,omitempty"`
+
+	// answering is the tag that keeps a rerun waiting while the load's answer is on its way.
+	answering string
 }
 
 type closure struct {

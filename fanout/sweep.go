@@ -40,8 +40,9 @@ func (s *sweeper) add(j *job) {
 		jobs := s.queue
 		s.queue = nil
 		s.mu.Unlock()
+		ready := slices.DeleteFunc(slices.Clone(jobs), func(j *job) bool { return !j.answerHasArrived() })
 		// A load that closes another must adopt it, so that one has to be released first.
-		for rest := jobs; len(rest) > 0; {
+		for rest := ready; len(rest) > 0; {
 			n := 1
 			for n < len(rest) && len(rest[n].plan.Closes) == 0 {
 				n++

@@ -52,6 +52,9 @@ func (p *plan) tags(state ledger.State) (tags []string) {
 	if state.Active() || len(p.Closes)+len(p.Contents) > 0 {
 		tags = slices.Clone(p.Locks)
 	}
+	if p.answering != "" {
+		tags = addNew(tags, p.answering)
+	}
 	for _, place := range p.Left {
 		tags = append(tags, leftTag(place))
 	}
@@ -171,7 +174,7 @@ func (j *job) isBlockedBy(r *ledger.Record, excluding []string) bool {
 		}
 		// The same rows from a client that is still there are a load of their own, not a first run.
 		other := j.engine.heldJob(r.ID)
-		if tag != digestTag(r.Digest) || other == nil || other.adopted() || !other.waiting() {
+		if tag != digestTag(r.Digest) || other == nil || !other.hasClient() {
 			return true
 		}
 	}

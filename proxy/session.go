@@ -101,7 +101,7 @@ func (s *session) end() {
 	}
 	defer s.upstream.Close()
 	defer s.staging.dropAll()
-	s.settle(false)
+	s.receipt.Unanswered()
 	if cause := context.Cause(s.alive); cause != nil && s.tx != nil {
 		s.tx.Blame(cause)
 	}
@@ -206,13 +206,12 @@ func (s *session) ready() {
 
 // flush sends the queued replies, and tells the engine whether a commit's answer reached a client.
 func (s *session) flush() {
-	present := s.receipt != nil && !s.conn.HungUp()
-	s.settle(s.conn.Flush() == nil && present)
-}
-
-func (s *session) settle(answered bool) {
-	if receipt := s.receipt; receipt != nil {
-		s.receipt = nil
-		receipt.Settle(answered)
+	receipt := s.receipt
+	s.receipt = nil
+	present := receipt != nil && !s.conn.HungUp()
+	if s.conn.Flush() == nil && present {
+		receipt.Answered(s.conn.Delivery())
+	} else {
+		receipt.Unanswered()
 	}
 }

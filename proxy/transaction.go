@@ -67,7 +67,7 @@ func (s *session) begin() {
 	}
 	s.latest.Store(s.tx.Txn)
 	s.tx.Rehearsal = s.rehearsalInForce
-	s.tx.Waiting = func() bool { return !s.conn.HungUp() }
+	s.tx.Waiting = func() bool { return !s.conn.HungUp() && !s.conn.Stalled() }
 	s.current = s.current.ForTransaction()
 }
 
@@ -83,7 +83,7 @@ func (s *session) commit(ctx context.Context) error {
 	tx := s.leave()
 	receipt, err := s.commitAll(ctx, tx)
 	if err != nil {
-		receipt.Settle(false)
+		receipt.Unanswered()
 		if s.settings = tx.before; !tx.copied {
 			return inValues(err)
 		}

@@ -1,9 +1,11 @@
 package commit
 
 import (
+	"net"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"copyfan/conformance/rig"
 	"copyfan/conformance/standin/dsql"
@@ -103,6 +105,38 @@ func TestClientThatHungUpIsJoinedByItsRerun(t *testing.T) {
 	_ = client.Wait()
 	release()
 	if r := s.copy(lines(7000, nil)); !strings.Contains(r.OK(t), "COPY 7000") || !strings.Contains(r.Stderr, "already stored") {
+		t.Errorf("got %+v", r)
+	}
+	s.expectOnce(7000)
+	s.expectTidy()
+}
+
+func TestAnswerThatTheNetworkLostIsJoinedByItsRerun(t *testing.T) {
+	s := newSite(t, keyless, routeAll("writers: 1"))
+	arrived, release := s.pauseAt(2)
+	client := rig.Connect(t, s.URL()).PgConn()
+	socket := client.Conn().(*net.TCPConn)
+	gaveUp := make(chan error)
+	go func() {
+		_, err := client.CopyFrom(t.Context(), strings.NewReader(lines(7000, nil)), "COPY t FROM STDIN")
+		gaveUp <- err
+	}()
+	<-arrived
+	rig.Deafen(t, socket)
+	release()
+	rig.Eventually(t, "the answer to be sent", func() bool { return strings.Contains(s.Log(), "load ended") })
+	time.Sleep(time.Second) // several of TCP's timeouts
+
+	// The rerun gets to its commit while the first answer could still arrive.
+	rerun := make(chan rig.Result)
+	go func() { rerun <- s.copy(lines(7000, nil)) }()
+	time.Sleep(time.Second)
+	_ = socket.SetLinger(0)
+	_ = socket.Close()
+	if err := <-gaveUp; err == nil {
+		t.Fatal("the client got its answer")
+	}
+	if r := <-rerun; !strings.Contains(r.OK(t), "COPY 7000") || !strings.Contains(r.Stderr, "already stored") {
 		t.Errorf("got %+v", r)
 	}
 	s.expectOnce(7000)

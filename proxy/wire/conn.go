@@ -10,6 +10,7 @@ import (
 	"net"
 	"os"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgproto3"
@@ -23,6 +24,7 @@ const (
 	copyBufferBytes  = 256 << 10
 	flushBytes       = 64 << 10
 	lingerTime       = 250 * time.Millisecond
+	deliveryTime     = 30 * time.Second
 )
 
 // ErrIdle is returned when the client sent nothing for as long as a read may wait.
@@ -34,6 +36,8 @@ type Conn struct {
 	MaxMessageBytes int
 	// WriteTime is how long a client may leave a reply unread; 0 is for ever.
 	WriteTime time.Duration
+	// DeliveryTime is how long a reply that is being followed may go unacknowledged.
+	DeliveryTime time.Duration
 
 	socket net.Conn // under any TLS
 	stream net.Conn
@@ -47,6 +51,9 @@ type Conn struct {
 	out    []byte
 	broken error // why the connection can carry no more requests
 	unsent error // why it can carry no more replies
+
+	delivery  *Delivery                 // the last one begun
+	lastState atomic.Pointer[sendState] // of the socket, once it is closed
 }
 
 // wait says when a blocked read gives up.
@@ -57,7 +64,7 @@ type wait struct {
 
 // NewConn wraps an accepted socket.
 func NewConn(socket net.Conn) *Conn {
-	return &Conn{socket: socket, stream: socket, in: make([]byte, smallBufferBytes), MaxMessageBytes: maxStartupBytes}
+	return &Conn{socket: socket, stream: socket, in: make([]byte, smallBufferBytes), MaxMessageBytes: maxStartupBytes, DeliveryTime: deliveryTime}
 }
 
 // Broken returns why the connection must be closed, or nil.
@@ -260,6 +267,7 @@ func (c *Conn) Close() {
 		_ = c.socket.SetReadDeadline(time.Now().Add(lingerTime))
 		_, _ = io.Copy(io.Discard, c.socket)
 	}
+	c.awaitDelivery()
 	_ = c.stream.Close()
 }
 

@@ -67,7 +67,7 @@ func TestLongMessageIsSkipped(t *testing.T) {
 	}
 }
 
-func TestHungUp(t *testing.T) {
+func connected(t *testing.T) (*Conn, *net.TCPConn) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -78,8 +78,12 @@ func TestHungUp(t *testing.T) {
 	if err := errors.Join(dialErr, err); err != nil {
 		t.Fatal(err)
 	}
-	c := NewConn(socket)
-	defer c.Close()
+	t.Cleanup(func() { _, _ = socket.Close(), client.Close() })
+	return NewConn(socket), client.(*net.TCPConn)
+}
+
+func TestHungUp(t *testing.T) {
+	c, client := connected(t)
 	if c.HungUp() {
 		t.Error("a waiting client has hung up")
 	}
