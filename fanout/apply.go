@@ -88,7 +88,7 @@ func (j *job) writeBatches(ctx context.Context, s *step, w *window, first int, d
 		if err != nil || b.Len() == 0 {
 			return err
 		}
-		err = j.once(ctx, target, batchKey(s, writing, first+i), noteOn(b), func(tx targets.Tx) error {
+		err = j.once(ctx, target, batchKey(s, writing, first+i), s.noteOnSpooled(b, i), func(tx targets.Tx) error {
 			written, err := j.write(ctx, tx, s, targets.RowsOf(b))
 			outcomes[i] = targets.Written{Skipped: max(outcomes[i].Skipped, written.Skipped), Dropped: written.Dropped, Units: written.Units}
 			return err

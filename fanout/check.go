@@ -1,6 +1,7 @@
 package fanout
 
 import (
+	"math"
 	"slices"
 
 	"copyfan/internal/pgerr"
@@ -16,13 +17,15 @@ type check struct {
 	casts   []*value.Cast // by column; nil when no column needs one
 	notNull []int
 	bounded []int
+	// safeBytes is the least of their bounds. A row that is no longer breaks none.
+	safeBytes int
 	// missing is a column that is left out, needs a value, and has no default.
 	missing  string
 	unfilled []unfilledColumn
 }
 
 func newCheck(s *step, opts LoadOptions, traits targets.Traits) *check {
-	c := &check{step: s, casts: make([]*value.Cast, len(s.Columns))}
+	c := &check{step: s, casts: make([]*value.Cast, len(s.Columns)), safeBytes: math.MaxInt}
 	for i, column := range s.Columns {
 		c.names = append(c.names, opts.Columns[i].Name)
 		c.casts[i] = value.NewCast(opts.Columns[i].Type, column.Type)
@@ -30,7 +33,7 @@ func newCheck(s *step, opts LoadOptions, traits targets.Traits) *check {
 			c.notNull = append(c.notNull, i)
 		}
 		if column.MaxBytes > 0 {
-			c.bounded = append(c.bounded, i)
+			c.bounded, c.safeBytes = append(c.bounded, i), min(c.safeBytes, column.MaxBytes)
 		}
 	}
 	if !slices.ContainsFunc(c.casts, func(cast *value.Cast) bool { return cast != nil }) {
@@ -98,10 +101,9 @@ func addCast(dst, src *targets.Batch, row, column int, cast *value.Cast) error {
 }
 
 func (c *check) limits(b *targets.Batch, row int) error {
-	for _, i := range c.bounded {
-		if field, _ := b.Field(row, i); len(field) > c.step.Columns[i].MaxBytes {
-			return pgerr.New(pgerr.StringDataRightTruncation, "value of %d bytes is too long for a column that holds %d bytes",
-				len(field), c.step.Columns[i].MaxBytes).WithColumn(c.names[i])
+	if len(b.Bytes(row, row+1)) > c.safeBytes {
+		if err := c.lengths(b, row); err != nil {
+			return err
 		}
 	}
 	if c.missing != "" {
@@ -126,6 +128,16 @@ func (c *check) limits(b *targets.Batch, row int) error {
 				return pgerr.New(pgerr.IntegrityConstraintViolation, "a load in batches cannot take DEFAULT in a key column").
 					WithColumn(c.names[i]).WithHint("Leave the column out of the statement.")
 			}
+		}
+	}
+	return nil
+}
+
+func (c *check) lengths(b *targets.Batch, row int) error {
+	for _, i := range c.bounded {
+		if field, _ := b.Field(row, i); len(field) > c.step.Columns[i].MaxBytes {
+			return pgerr.New(pgerr.StringDataRightTruncation, "value of %d bytes is too long for a column that holds %d bytes",
+				len(field), c.step.Columns[i].MaxBytes).WithColumn(c.names[i])
 		}
 	}
 	return nil

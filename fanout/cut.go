@@ -19,6 +19,8 @@ type cutter struct {
 	rows    *spool.Rows
 	pending targets.Batch
 	bytes   int64
+	summing bool
+	sums    []rowSum // of each batch, when summing
 }
 
 func (c *cutter) add(b *targets.Batch) error {
@@ -47,16 +49,27 @@ func (c *cutter) flush() error {
 	if c.pending.Len() == 0 {
 		return nil
 	}
+	if c.summing {
+		c.sums = append(c.sums, sumRows(&c.pending))
+	}
 	err := c.rows.Append(&c.pending)
 	c.pending.Reset(0)
 	return err
+}
+
+// each shows the rows that were added so far.
+func (c *cutter) each(do func(*targets.Batch) error) error {
+	if err := targets.Each(&spooledRows{step: &step{rows: c.rows}}, do); err != nil {
+		return err
+	}
+	return do(&c.pending)
 }
 
 // into ends the cutting, and makes the batches a step's.
 func (c *cutter) into(s *step) error {
 	err := c.flush()
 	c.rows.Finish()
-	s.rows, s.bytes = c.rows, c.bytes
+	s.rows, s.bytes, s.sums = c.rows, c.bytes, c.sums
 	return err
 }
 
@@ -68,7 +81,9 @@ type gathering struct {
 
 func (j *job) gather(s *step, rows *spool.Rows) *gathering {
 	s.rows = rows
-	return &gathering{cutter: cutter{engine: j.engine, traits: j.target(s).Traits(), rows: rows}, keys: j.newKeys(s)}
+	g := &gathering{cutter: cutter{engine: j.engine, traits: j.target(s).Traits(), rows: rows, summing: true}, keys: j.newKeys(s)}
+	g.keys.recall = g.each
+	return g
 }
 
 func (g *gathering) add(b *targets.Batch) error {
@@ -87,13 +102,22 @@ func (g *gathering) into(s *step) (err error) {
 }
 
 // spoolAll takes all the rows of a deferred step.
-func (j *job) spoolAll(s *step, rows targets.Rows) error {
+func (j *job) spoolAll(s *step, rows targets.Rows, rerun *rerun) error {
 	g := j.gather(s, j.dir.NewRows(s.file("rows")))
 	defer g.keys.close()
-	if err := targets.Each(rows, g.add); err != nil {
+	if rerun.skipping() {
+		rows = s.digesting(rows)
+	}
+	if err := targets.Each(rerun.filter(s, rows), g.add); err != nil {
 		return err
 	}
-	return g.into(s)
+	err := g.into(s)
+	if !rerun.skipping() { // the batches hold every row, so none need be hashed twice
+		for _, sum := range s.sums {
+			s.digest = s.digest.plus(sum)
+		}
+	}
+	return err
 }
 
 // rehearse takes the rows of a dry run.

@@ -26,14 +26,11 @@ func hashRow(b *targets.Batch, row int) rowSum {
 		shape = shape*odd + uint64(ends[len(ends)-1]-end)
 	}
 	shape *= odd
-	if len(b.Nulls) > 0 {
-		for i := range ends {
-			if b.Nulls.Has(first + i) {
-				shape = (shape ^ uint64(2*i+1)) * odd
-			}
-			if b.Defaults.Has(first + i) {
-				shape = (shape ^ uint64(2*i+2)) * odd
-			}
+	last := first + b.Width
+	for field := b.Nulls.Next(first, last); field < last; field = b.Nulls.Next(field+1, last) {
+		shape = (shape ^ uint64(2*(field-first)+1)) * odd
+		if b.Defaults.Has(field) {
+			shape = (shape ^ uint64(2*(field-first)+2)) * odd
 		}
 	}
 	hash := xxh3.Hash128Seed(data, shape)
@@ -45,6 +42,14 @@ func sumRows(b *targets.Batch) (sum rowSum) {
 		sum = sum.plus(hashRow(b, row))
 	}
 	return sum
+}
+
+// digesting adds rows to the step's digest as they pass.
+func (s *step) digesting(rows targets.Rows) targets.Rows {
+	return tap{rows, func(b *targets.Batch) error {
+		s.digest = s.digest.plus(sumRows(b))
+		return nil
+	}}
 }
 
 // digest identifies a user's statements and their rows, so that a rerun can be recognised.
@@ -72,9 +77,18 @@ type batchNote struct {
 
 const noteFormat = "%d rows, lines %d to %d, sum %x %x"
 
-func noteOn(b *targets.Batch) string {
-	sum := sumRows(b)
+func noteOn(b *targets.Batch) string { return noteWith(b, sumRows(b)) }
+
+func noteWith(b *targets.Batch, sum rowSum) string {
 	return fmt.Sprintf(noteFormat, b.Len(), b.Lines[0], b.Lines[b.Len()-1], sum.hi, sum.lo)
+}
+
+// noteOnSpooled is noteOn for a spooled batch, which was summed as it was cut unless rows have been dropped since.
+func (s *step) noteOnSpooled(b *targets.Batch, i int) string {
+	if i < len(s.sums) && len(s.dropped) == 0 {
+		return noteWith(b, s.sums[i])
+	}
+	return noteOn(b)
 }
 
 func readNote(text string) (n batchNote, ok bool) {

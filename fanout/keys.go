@@ -1,6 +1,8 @@
 package fanout
 
 import (
+	"bytes"
+	"cmp"
 	"fmt"
 	"math"
 
@@ -16,6 +18,28 @@ type keys struct {
 	set  *keyset.Set // nil when the rows have no key
 	rows int64
 	key  []byte
+
+	// recall, when set, shows every row so far again. Keys that ascend cannot repeat,
+	// so they stay out of the set until one does not.
+	recall func(func(*targets.Batch) error) error
+	ascent ascent
+}
+
+// An ascent follows keys for as long as each is greater than the one before, as text or as a whole number.
+type ascent struct {
+	last                   []byte
+	begun                  bool
+	notAsText, notAsNumber bool
+}
+
+func (a *ascent) continuesWith(key []byte) bool {
+	if a.begun {
+		order := bytes.Compare(a.last, key)
+		a.notAsText = a.notAsText || order >= 0
+		a.notAsNumber = a.notAsNumber || cmp.Or(len(a.last)-len(key), order) >= 0
+	}
+	a.last, a.begun = append(a.last[:0], key...), true
+	return !a.notAsText || !a.notAsNumber
 }
 
 func (j *job) newKeys(s *step) *keys {
@@ -33,6 +57,16 @@ func (j *job) newKeys(s *step) *keys {
 func (k *keys) add(b *targets.Batch) error {
 	if k.set == nil {
 		return nil
+	}
+	if k.recall != nil {
+		if b.Defaults.Empty() && k.ascend(b) {
+			return nil
+		}
+		recall := k.recall
+		k.recall = nil
+		if err := recall(k.add); err != nil {
+			return err
+		}
 	}
 	refuses := k.step.OnConflict == targets.ConflictError
 	var key []int
@@ -58,6 +92,15 @@ rows:
 	}
 	k.rows += int64(b.Len())
 	return nil
+}
+
+func (k *keys) ascend(b *targets.Batch) bool {
+	for row := range b.Len() {
+		if k.key = k.step.plan.AppendKey(k.key[:0], b, row); !k.ascent.continuesWith(k.key) {
+			return false
+		}
+	}
+	return true
 }
 
 // resolve returns the rows to leave out, or the error for the first repeat.

@@ -202,6 +202,11 @@ func (l *Load) Run(ctx context.Context, source Source) (Result, error) {
 	return result, nil
 }
 
+// isAlone reports whether the load is one step, which is all that its transaction will do.
+func (l *Load) isAlone() bool {
+	return l.opts.Alone && len(l.job.plan.Steps) == 1 && len(l.txn.schema.Changes) == 0 && l.txn.reruns[l.steps[0].Place].isFirstRun()
+}
+
 // sink returns what takes a step's rows, and is run on a goroutine of its own unless the load is small.
 func (l *Load) sink(ctx context.Context, s *step, alone bool) (func(targets.Rows) error, error) {
 	j := l.job
@@ -210,24 +215,29 @@ func (l *Load) sink(ctx context.Context, s *step, alone bool) (func(targets.Rows
 	}
 	rerun := l.txn.reruns[s.Place]
 	if s.Mode == deferred && s.series != nil {
-		return func(rows targets.Rows) error { return j.spoolMore(s, l.txn.loads, rows, rerun) }, nil
+		return func(rows targets.Rows) error { return j.spoolMore(s, l.txn.loads, s.digesting(rows), rerun) }, nil
 	}
 	if s.Mode == deferred {
-		return func(rows targets.Rows) error { return j.spoolAll(s, rerun.filter(s, rows)) }, nil
+		return func(rows targets.Rows) error { return j.spoolAll(s, rows, rerun) }, nil
 	}
 	if s.Mode == stream {
 		return func(rows targets.Rows) error {
-			return s.verifier.around(ctx, j.reader(ctx, s), func() error { return j.stream(ctx, s, rerun.filter(s, rows), rerun) })
+			return s.verifier.around(ctx, j.reader(ctx, s), func() error { return j.stream(ctx, s, rerun.filter(s, s.digesting(rows)), rerun) })
 		}, nil
 	}
 	tx, err := l.txn.open(ctx, l.txn.liveOn(s.Place.Target), alone)
 	replayable := s.Place.Target != l.txn.pivot() || l.txn.mayRedo(l.txn.liveOn(s.Place.Target))
+	// The table's own key stops the rerun of a lone load, which takes no turn and so needs no digest.
+	digested := !s.Keyed || !l.isAlone()
 	return func(rows targets.Rows) error {
 		if replayable {
 			if s.rows == nil {
 				s.rows = j.dir.NewRows(s.file("rows"))
 			}
 			defer s.rows.Finish()
+		}
+		if digested {
+			rows = s.digesting(rows)
 		}
 		return j.writeAll(ctx, tx, s, tap{rerun.filter(s, rows), func(b *targets.Batch) error {
 			j.progress(s.Place.Target, func(p *ledger.Progress) { p.Rows += int64(b.Len()) })

@@ -46,8 +46,7 @@ func (p *pump) run(ctx context.Context) error {
 	}
 	// The whole load is here, so it needs no goroutines.
 	l := p.load
-	alone := l.opts.Alone && l.steps[0].verifier == nil && len(l.job.plan.Steps) == 1 && len(l.txn.schema.Changes) == 0 && first.read.Defaults.Empty() &&
-		l.txn.reruns[l.steps[0].Place].isFirstRun()
+	alone := l.isAlone() && l.steps[0].verifier == nil && first.read.Defaults.Empty()
 	for i, s := range l.steps {
 		sink, err := l.sink(ctx, s, alone)
 		if err == nil {

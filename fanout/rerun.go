@@ -39,14 +39,13 @@ func mustForget(load, format string) error {
 		WithHint("Run that job again with only its refused lines changed. Or see `copyfan loads %s`, deal with its rows, and run `copyfan forget %[1]s`.", load)
 }
 
-// filter returns a step's rows without those that earlier runs left, and sums them all for the digest.
+// filter returns a step's rows without those that earlier runs left.
 func (r *rerun) filter(s *step, rows targets.Rows) targets.Rows {
 	rows = tap{rows, func(b *targets.Batch) error {
 		if s.sample.Len() == 0 {
 			s.sample.Reset(b.Width)
 			s.sample.AddRows(b, 0, 1)
 		}
-		s.digest = s.digest.plus(sumRows(b))
 		return nil
 	}}
 	for _, l := range r.all() {

@@ -98,6 +98,7 @@ type step struct {
 	dropped targets.Bitmap // by place in rows
 	bytes   int64
 	digest  rowSum
+	sums    []rowSum // of each batch in rows, when this process cut them
 	written targets.Written
 
 	series     *series // while it is open

@@ -109,8 +109,8 @@ func (b *Batch) AddRows(src *Batch, from, to int) {
 	shift := uint32(len(b.Data)) - src.start(first)
 	b.Data = append(b.Data, src.Bytes(from, to)...)
 	b.Ends = append(b.Ends, src.Ends[first:last]...)
-	for i := at; i < len(b.Ends); i++ {
-		b.Ends[i] += shift
+	for i, added := 0, b.Ends[at:]; shift != 0 && i < len(added); i++ {
+		added[i] += shift
 	}
 	b.Nulls.copyRange(src.Nulls, first, last, at)
 	b.Defaults.copyRange(src.Defaults, first, last, at)
@@ -135,6 +135,16 @@ func (m *Bitmap) Set(i int) {
 	(*m)[i/64] |= 1 << (uint(i) % 64)
 }
 
+// Next returns the first member in [from, to), or else to.
+func (m Bitmap) Next(from, to int) int {
+	for ; from < to && from/64 < len(m); from += 64 - from%64 {
+		if word := m[from/64] >> (uint(from) % 64); word != 0 {
+			return min(from+bits.TrailingZeros64(word), to)
+		}
+	}
+	return to
+}
+
 // Count is the number of members.
 func (m Bitmap) Count() (n int) {
 	for _, word := range m {
@@ -157,9 +167,7 @@ func (m *Bitmap) truncate(n int) {
 
 // copyRange adds the members of src in [from, to), moved to start at `at`.
 func (m *Bitmap) copyRange(src Bitmap, from, to, at int) {
-	for i := from; i < min(to, 64*len(src)); i++ {
-		if src.Has(i) {
-			m.Set(at + i - from)
-		}
+	for i := src.Next(from, to); i < to; i = src.Next(i+1, to) {
+		m.Set(at + i - from)
 	}
 }

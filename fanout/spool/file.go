@@ -11,10 +11,11 @@ import (
 // File is a file that only grows, and counts against the quota while it is open.
 // One goroutine appends; any may read what was appended.
 type File struct {
-	dir    *Dir
-	file   *os.File
-	size   int64
-	closed sync.Once
+	dir     *Dir
+	file    *os.File
+	size    int64
+	scratch bool // it need never reach the disk
+	closed  sync.Once
 }
 
 func (d *Dir) file(name string, flags int) (*File, error) {
@@ -37,7 +38,11 @@ func (d *Dir) Scratch() (*File, error) {
 	if d.private {
 		return d.nameless()
 	}
-	return d.file("scratch-"+rand.Text(), os.O_CREATE)
+	f, err := d.file("scratch-"+rand.Text(), os.O_CREATE)
+	if err == nil {
+		f.scratch = true
+	}
+	return f, err
 }
 
 // Append writes at the end, and returns where.
@@ -48,7 +53,7 @@ func (f *File) Append(data []byte) (offset int64, err error) {
 	offset = f.size
 	f.size += int64(len(data))
 	_, err = f.file.WriteAt(data, offset)
-	if !f.dir.private {
+	if !f.scratch {
 		startWriteback(f.file, offset, len(data))
 	}
 	return offset, failure(err)

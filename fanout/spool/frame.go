@@ -54,10 +54,20 @@ func appendSegment(dst []byte, b *targets.Batch) []byte {
 	for _, word := range slices.Concat(b.Nulls, b.Defaults) {
 		dst = order.AppendUint64(dst, word)
 	}
-	for _, end := range b.Ends {
-		dst = order.AppendUint32(dst, end)
+	return append(appendEnds(dst, b.Ends), b.Data...)
+}
+
+// appendEnds goes two at a time: there is one for every field of a load.
+func appendEnds(dst []byte, ends []uint32) []byte {
+	at := len(dst)
+	dst = slices.Grow(dst, 4*len(ends))[:at+4*len(ends)]
+	for out := dst[at:]; len(ends) >= 2 && len(out) >= 8; ends, out = ends[2:], out[8:] {
+		order.PutUint64(out, uint64(ends[0])|uint64(ends[1])<<32)
 	}
-	return append(dst, b.Data...)
+	if len(ends) > 0 {
+		order.PutUint32(dst[len(dst)-4:], ends[0])
+	}
+	return dst
 }
 
 // readSegment fills b from a segment's body, which b.Data then points into.
@@ -77,14 +87,14 @@ func readSegment(body []byte, b *targets.Batch) bool {
 	b.Defaults, body = readWords(b.Defaults, body, defaults)
 	b.Ends = slices.Grow(b.Ends[:0], rows*width)[:rows*width]
 	var last uint32
-	for i := range b.Ends {
-		end := order.Uint32(body[4*i:])
+	for i, ends := 0, b.Ends; i < len(ends) && len(body) >= 4; i, body = i+1, body[4:] {
+		end := order.Uint32(body)
 		if end < last {
 			return false
 		}
-		b.Ends[i], last = end, end
+		ends[i], last = end, end
 	}
-	b.Data = body[4*len(b.Ends):]
+	b.Data = body
 	return int(last) == len(b.Data)
 }
 

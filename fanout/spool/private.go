@@ -15,7 +15,7 @@ func (d *Dir) nameless() (*File, error) {
 		_ = file.Close()
 		return nil, failure(err)
 	}
-	return &File{dir: d, file: file}, nil
+	return &File{dir: d, file: file, scratch: true}, nil
 }
 
 // PrivateRows returns rows that go to a scratch file at once.

@@ -22,12 +22,28 @@ func (*Target) Plan(spec targets.Spec) (targets.Plan, error) {
 // documented, so one that is just under a limit may still be refused by it.
 func (p plan) Check(b *targets.Batch, row int) error {
 	const widestFixed = 16 // of uuid and interval
-	sent := len(b.Bytes(row, row+1))
-	if sent+widestFixed*b.Width <= maxKeyBytes {
+	most := len(b.Bytes(row, row+1)) + widestFixed*b.Width
+	if most <= maxKeyBytes {
 		return nil
 	}
+	if most > maxColumnBytes {
+		if err := p.checkValues(b, row); err != nil {
+			return err
+		}
+	}
+	columns, key := p.Columns(), 0
+	for _, i := range p.Key {
+		field, _ := b.Field(row, i)
+		if key += storedBytes(columns[i].Type, field); key > maxKeyBytes {
+			return tooLarge("key", key, maxKeyBytes, columns[i].Name)
+		}
+	}
+	return nil
+}
+
+func (p plan) checkValues(b *targets.Batch, row int) error {
 	columns := p.Columns()
-	total, key, widest, widestBytes := 0, 0, 0, 0
+	total, widest, widestBytes := 0, 0, 0
 	for i := range columns {
 		field, _ := b.Field(row, i)
 		n := storedBytes(columns[i].Type, field)
@@ -41,14 +57,8 @@ func (p plan) Check(b *targets.Batch, row int) error {
 	if total > maxRowBytes {
 		return tooLarge("row", total, maxRowBytes, columns[widest].Name)
 	}
-	if sent > maxTxBytes {
+	if sent := len(b.Bytes(row, row+1)); sent > maxTxBytes {
 		return tooLarge("row, before its JSON is compressed,", sent, maxTxBytes, columns[widest].Name)
-	}
-	for _, i := range p.Key {
-		field, _ := b.Field(row, i)
-		if key += storedBytes(columns[i].Type, field); key > maxKeyBytes {
-			return tooLarge("key", key, maxKeyBytes, columns[i].Name)
-		}
 	}
 	return nil
 }

@@ -9,8 +9,13 @@ import (
 	"copyfan/targets/value"
 )
 
-// escapes gives the letter that follows a backslash, for the bytes that need one.
+// escaped are the bytes that need an escape, and escapes gives the letter that follows the backslash.
+const escaped = "\\\t\n\r"
+
 var escapes = [256]byte{'\\': '\\', '\t': 't', '\n': 'n', '\r': 'r'}
+
+// shortBytes is the longest field that is copied with no call and no loop.
+const shortBytes = 48
 
 // encoder writes batches in COPY's text format.
 type encoder struct {
@@ -19,7 +24,10 @@ type encoder struct {
 	rows     int64 // encoded so far, when numbered
 
 	batch *targets.Batch
-	plain bool // no byte of the batch needs an escape
+	// next is where each of the escaped bytes next is in the batch's slab, or else its length.
+	// Vectorised searches for them cost far less than a look at each byte.
+	next     [len(escaped)]int
+	plainEnd int // the least of next
 }
 
 func newEncoder(columns []targets.Column, numbered bool) *encoder {
@@ -30,33 +38,36 @@ func newEncoder(columns []targets.Column, numbered bool) *encoder {
 	return e
 }
 
-// start turns to a batch. Four vectorised searches of its slab cost far less than a look at each byte.
+// start turns to a batch.
 func (e *encoder) start(b *targets.Batch) {
-	e.batch = b
-	e.plain = bytes.IndexByte(b.Data, '\\') < 0 && bytes.IndexByte(b.Data, '\t') < 0 &&
-		bytes.IndexByte(b.Data, '\n') < 0 && bytes.IndexByte(b.Data, '\r') < 0
+	e.batch, e.next = b, [...]int{-1, -1, -1, -1}
+	e.seek(0)
+}
+
+// seek finds the first byte from a place on that needs an escape.
+func (e *encoder) seek(from int) {
+	rest := e.batch.Data[from:]
+	for i := range e.next {
+		if e.next[i] >= from {
+			continue
+		}
+		if n := bytes.IndexByte(rest, escaped[i]); n >= 0 {
+			e.next[i] = from + n
+		} else {
+			e.next[i] = from + len(rest)
+		}
+	}
+	e.plainEnd = min(e.next[0], e.next[1], e.next[2], e.next[3])
 }
 
 // appendRows appends rows from the given one until dst holds limit bytes, and returns the next row.
 func (e *encoder) appendRows(dst []byte, row, limit int) ([]byte, int) {
 	b := e.batch
-	i, start := row*b.Width, uint32(len(b.Bytes(0, row)))
 	for ; row < b.Len() && len(dst) < limit; row++ {
-		for _, binary := range e.binary {
-			field := b.Data[start:b.Ends[i]]
-			switch {
-			case len(field) == 0 && b.Nulls.Has(i):
-				dst = append(dst, `\N`...)
-			case binary:
-				dst = hex.AppendEncode(append(dst, `\\x`...), field)
-			case e.plain:
-				dst = append(dst, field...)
-			default:
-				dst = appendEscaped(dst, field)
+		for column := 0; column < b.Width; column++ {
+			if dst, column = e.appendShortFields(dst, row, column); column < b.Width {
+				dst = append(e.appendField(dst, row, column), '\t')
 			}
-			dst = append(dst, '\t')
-			start = b.Ends[i]
-			i++
 		}
 		if e.numbered {
 			e.rows++
@@ -68,7 +79,49 @@ func (e *encoder) appendRows(dst []byte, row, limit int) ([]byte, int) {
 	return dst, row
 }
 
-func appendEscaped(dst, field []byte) []byte {
+// appendShortFields appends a row's fields from a column on, each with its tab, for as long as they
+// are short and need no escape. It returns the column that stopped it. It copies more than
+// each field, which the next then overwrites.
+func (e *encoder) appendShortFields(dst []byte, row, column int) ([]byte, int) {
+	b := e.batch
+	first := row * b.Width
+	data, ends, start := b.Data, b.Ends[first:first+b.Width], 0
+	if first+column > 0 {
+		start = int(b.Ends[first+column-1])
+	}
+	binary, plainEnd := e.binary[:len(ends)], min(e.plainEnd, len(data)-shortBytes)
+	out, at := dst[:cap(dst)], len(dst)
+	for ; column < len(ends); column++ {
+		end := int(ends[column])
+		size := end - start
+		if uint(size-1) >= shortBytes || end > plainEnd || binary[column] || at+shortBytes >= len(out) {
+			break
+		}
+		to, from := (*[shortBytes + 1]byte)(out[at:]), (*[shortBytes]byte)(data[start:])
+		*(*[16]byte)(to[:]) = [16]byte(from[:])
+		*(*[16]byte)(to[16:]) = [16]byte(from[16:])
+		*(*[16]byte)(to[32:]) = [16]byte(from[32:])
+		to[size] = '\t'
+		at, start = at+size+1, end
+	}
+	return out[:at], column
+}
+
+func (e *encoder) appendField(dst []byte, row, column int) []byte {
+	field, null := e.batch.Field(row, column)
+	end := int(e.batch.Ends[row*e.batch.Width+column])
+	plain := end <= e.plainEnd
+	if !plain {
+		e.seek(end)
+	}
+	switch {
+	case null:
+		return append(dst, `\N`...)
+	case e.binary[column]:
+		return hex.AppendEncode(append(dst, `\\x`...), field)
+	case plain:
+		return append(dst, field...)
+	}
 	from := 0
 	for i, c := range field {
 		if letter := escapes[c]; letter != 0 {
