@@ -40,15 +40,16 @@ func (t *Txn) isStored(ctx context.Context, s *step) (bool, error) {
 	if s.Mode == live && !t.liveOn(s.Place.Target).alone && !t.reruns[s.Place].skipping() {
 		copies = 2 // the count takes in this transaction's own
 	}
-	if there, err := t.holdsRow(ctx, s, &s.sample, copies); !there || s.Keyed {
+	if there, err := t.holdsSample(ctx, s, copies); !there || s.Keyed {
 		return there, err
 	}
 	count, err := t.countUpTo(ctx, s, nil, copies*s.Rows)
 	return count == copies*s.Rows, err
 }
 
-// holdsRow reports whether the step's table has so many rows that look like the batch's first.
-func (t *Txn) holdsRow(ctx context.Context, s *step, b *targets.Batch, copies int64) (bool, error) {
+// holdsSample reports whether the step's table has so many rows that look like its first.
+func (t *Txn) holdsSample(ctx context.Context, s *step, copies int64) (bool, error) {
+	b := &s.sample
 	if s.Keyed && t.engine.Traits(s.Place.Target).PutsOnly {
 		taken, err := t.job.existing(ctx, s, b)
 		return len(taken) > 0, err

@@ -13,10 +13,8 @@ type lineUp struct {
 	load    string
 	keyless bool
 	batches []batchNote // not yet met
-
-	// skipped is the first row of the last batch that was met, in the columns of skippedBy.
-	skipped   targets.Batch
-	skippedBy *step
+	// skip is shown the rows of each batch that is met.
+	skip func(s *step, b *targets.Batch, from, to int) error
 }
 
 func (l *lineUp) over(s *step, rows targets.Rows) targets.Rows {
@@ -45,15 +43,17 @@ func (l *linedUp) Next() (*targets.Batch, error) {
 			}
 		case err != nil, len(l.batches) == 0 && l.held.Len() == 0:
 			return b, err
-		case l.sift(b):
-			return &l.out, nil
+		default:
+			if err := l.sift(b); err != nil || l.out.Len() > 0 {
+				return &l.out, err
+			}
 		}
 	}
 	return nil, io.EOF
 }
 
-// sift adds a batch to the held rows, and reports whether any have passed into out.
-func (l *linedUp) sift(b *targets.Batch) bool {
+// sift adds a batch to the held rows, and moves to out those that are in no earlier batch.
+func (l *linedUp) sift(b *targets.Batch) error {
 	l.held.Width = b.Width
 	l.held.AddRows(b, 0, b.Len())
 	for row := range b.Len() {
@@ -64,9 +64,9 @@ func (l *linedUp) sift(b *targets.Batch) bool {
 	for len(l.batches) > 0 && at+l.batches[0].rows <= l.held.Len() {
 		if next := l.batches[0]; l.sums[at+next.rows].minus(l.sums[at]) == next.sum {
 			l.out.AddRows(&l.held, passed, at)
-			l.skippedBy = l.step
-			l.skipped.Reset(b.Width)
-			l.skipped.AddRows(&l.held, at, at+1)
+			if err := l.skip(l.step, &l.held, at, at+next.rows); err != nil {
+				return err
+			}
 			at += next.rows
 			passed, l.batches = at, l.batches[1:]
 		} else {
@@ -81,5 +81,5 @@ func (l *linedUp) sift(b *targets.Batch) bool {
 	l.spare.AddRows(&l.held, at, l.held.Len())
 	l.held, l.spare = l.spare, l.held
 	l.sums = append(l.sums[:0], l.sums[at:]...)
-	return l.out.Len() > 0
+	return nil
 }

@@ -24,7 +24,8 @@ func TestLineUpPassesExactlyTheMissingRows(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	for range 500 {
 		var input, stored []int
-		l := &lineUp{}
+		var skipped int
+		l := &lineUp{skip: func(_ *step, _ *targets.Batch, from, to int) error { skipped += to - from; return nil }}
 		for range random.IntN(12) {
 			rows := make([]int, 1+random.IntN(6))
 			for i := range rows {
@@ -35,6 +36,7 @@ func TestLineUpPassesExactlyTheMissingRows(t *testing.T) {
 				l.batches, stored = append(l.batches, note), append(stored, rows...)
 			}
 		}
+		landed := len(stored)
 		var batches []*targets.Batch
 		for part := range slices.Chunk(input, 1+random.IntN(9)) {
 			batches = append(batches, batchOf(part))
@@ -47,7 +49,7 @@ func TestLineUpPassesExactlyTheMissingRows(t *testing.T) {
 			return nil
 		})
 		slices.Sort(stored)
-		if want := slices.Sorted(slices.Values(input)); err != nil || len(l.batches) > 0 || !slices.Equal(stored, want) {
+		if want := slices.Sorted(slices.Values(input)); err != nil || len(l.batches) > 0 || skipped != landed || !slices.Equal(stored, want) {
 			t.Fatalf("input %v: stored %v, %d batches unmet, %v", input, stored, len(l.batches), err)
 		}
 	}

@@ -16,7 +16,26 @@ type rerun struct {
 	seen []string // their IDs
 	// lineUps, oldest first, each take one earlier load's rows out of the input.
 	// What passes one is what the next load was given.
-	lineUps []*lineUp
+	lineUps []*leftover
+}
+
+// A leftover is the rows that one earlier load left, and those of them that the input has had.
+type leftover struct {
+	lineUp
+	witnesses []*witness
+	skippedBy *step // the last to have any
+}
+
+func (j *job) newLeftover(load string) *leftover {
+	l := &leftover{}
+	l.lineUp = lineUp{load: load, skip: func(s *step, b *targets.Batch, from, to int) error {
+		i := slices.IndexFunc(l.witnesses, func(w *witness) bool { return w.serves(s) })
+		if l.skippedBy = s; i < 0 {
+			i, l.witnesses = len(l.witnesses), append(l.witnesses, j.newWitness(s))
+		}
+		return l.witnesses[i].note(b, from, to)
+	}}
+	return l
 }
 
 func (r *rerun) isFirstRun() bool { return r == nil || len(r.seen) == 0 }
@@ -34,7 +53,7 @@ func (r *rerun) mismatch() error {
 	return nil
 }
 
-func mustForget(load, format string) error {
+func mustForget(load, format string) *pgerr.Error {
 	return pgerr.New(pgerr.NotInPrerequisiteState, format, load).
 		WithHint("Run that job again with only its refused lines changed. Or see `copyfan loads %s`, deal with its rows, and run `copyfan forget %[1]s`.", load)
 }
@@ -109,7 +128,7 @@ func (t *Txn) lookBack(ctx context.Context, s *step) error {
 }
 
 // lineUpWith returns what skips an earlier load's rows, or nil if they need no skipping.
-func (t *Txn) lineUpWith(ctx context.Context, s *step, earlier *ledger.Record) (*lineUp, error) {
+func (t *Txn) lineUpWith(ctx context.Context, s *step, earlier *ledger.Record) (*leftover, error) {
 	p, err := planOf(earlier)
 	steps := slices.DeleteFunc(p.at(s.Place), func(old *step) bool { return !old.leftBatches() })
 	if err != nil || len(steps) == 0 || s.overwrites() {
@@ -123,7 +142,7 @@ func (t *Txn) lineUpWith(ctx context.Context, s *step, earlier *ledger.Record) (
 	if err != nil {
 		return nil, err
 	}
-	l := &lineUp{load: earlier.ID}
+	l := t.job.newLeftover(earlier.ID)
 	var rows int64
 	for _, old := range steps {
 		if !old.Keyed && (old.Torn || old.OnConflict != targets.ConflictError) {
@@ -189,7 +208,7 @@ func (t *Txn) settleReruns(ctx context.Context, places []Place, left []*ledger.R
 			if !hasAny(earlier, []string{leftTag(place)}) || !emptied && !writes {
 				continue
 			}
-			i := slices.IndexFunc(r.all(), func(l *lineUp) bool { return l.load == earlier.ID })
+			i := slices.IndexFunc(r.all(), func(l *leftover) bool { return l.load == earlier.ID })
 			completes := i >= 0 && len(r.lineUps[i].batches) == 0
 			known := r != nil && slices.Contains(r.seen, earlier.ID)
 			switch {
@@ -198,8 +217,8 @@ func (t *Txn) settleReruns(ctx context.Context, places []Place, left []*ledger.R
 				continue // its own rerun may yet come
 			case !known && slices.ContainsFunc(steps, func(s *step) bool { return !s.Keyed && s.Mode != stream }):
 				return changedMeanwhile(earlier.ID)
-			case !known:
-				continue
+			case !known && earlier.Digest != t.job.snapshot().Digest && slices.ContainsFunc(steps, func(s *step) bool { return !s.overwrites() }):
+				continue // it ended partial after this load began, and may be another job's
 			}
 			p.Closes = append(p.Closes, closure{Load: earlier.ID, Place: place, Completes: completes})
 		}
@@ -211,7 +230,7 @@ const rowsAreGone = "the table no longer holds all the rows that load %s left in
 
 // checkSkipped makes sure that the rows which were taken out of the input are in the table, and
 // will stay. A job that deletes its day's rows first has removed them, however many others there are.
-func (t *Txn) checkSkipped(ctx context.Context, l *lineUp) error {
+func (t *Txn) checkSkipped(ctx context.Context, l *leftover) error {
 	if l.skippedBy == nil {
 		return nil
 	}
@@ -219,14 +238,19 @@ func (t *Txn) checkSkipped(ctx context.Context, l *lineUp) error {
 	if slices.ContainsFunc(t.planned().at(s.Place), func(d *step) bool { return d.Delete && d.Mode == deferred && d.Rows > 0 && d.ID < s.ID }) {
 		return mustForget(l.load, "the DELETE may remove rows that load %s left in the table, and that would not be stored again")
 	}
-	there, err := t.holdsRow(ctx, s, &l.skipped, 1)
-	if err == nil && !there {
-		err = mustForget(l.load, rowsAreGone)
+	for _, w := range l.witnesses {
+		missing, err := w.missing(ctx, t)
+		if err != nil {
+			return err
+		}
+		if missing > 0 {
+			return mustForget(l.load, rowsAreGone).WithDetail("%s been deleted or changed.", counted(missing, "has", "have"))
+		}
 	}
-	return err
+	return nil
 }
 
-func (r *rerun) all() []*lineUp {
+func (r *rerun) all() []*leftover {
 	if r == nil {
 		return nil
 	}

@@ -2,29 +2,23 @@ package fanout
 
 import (
 	"context"
-	"encoding/binary"
 
 	"github.com/zeebo/xxh3"
 
 	"copyfan/fanout/keyset"
 	"copyfan/internal/pgerr"
 	"copyfan/targets"
-	"copyfan/targets/value"
 )
 
 // A verifier reads a step's rows back before they count as stored. It checks that the
 // table grew by as many rows as were new and, where asked or where a count cannot tell,
 // that each row is there. A nil verifier checks nothing.
 type verifier struct {
-	job    *job
-	step   *step
-	values bool // compare every value, and not only keys
+	fingerprints
+	job *job
 	// set has each expected row and then each stored one, under its key or else its values.
-	set   *keyset.Set
-	casts []*value.Cast
-
-	rows           int64
-	key, row, cast []byte
+	set  *keyset.Set
+	rows int64
 }
 
 // A row's position in the set is a hash of its values, and a bit for where it came from.
@@ -39,18 +33,12 @@ func (j *job) newVerifier(s *step, level targets.Verify) *verifier {
 		return nil
 	}
 	// A skipped row's values are rightly not those in the table.
-	v := &verifier{job: j, step: s, values: level == targets.VerifyFull && s.OnConflict != targets.ConflictSkip && s.UpdateColumns == nil}
+	values := level == targets.VerifyFull && s.OnConflict != targets.ConflictSkip && s.UpdateColumns == nil
+	v := &verifier{job: j, fingerprints: newFingerprints(s, values)}
 	// Where a collation merges keys, a row may rightly be stored under another spelling.
 	merges := s.OnConflict != targets.ConflictError && (s.table.OrderMatters || !s.Keyed)
 	if (level == targets.VerifyFull || s.OnConflict == targets.ConflictUpdate) && !merges {
 		v.set = keyset.New(j.dir, j.engine.share(4, 0, 8<<20))
-	}
-	for _, column := range s.Columns {
-		var cast *value.Cast
-		if column.Type.Is(value.JSON) { // many targets keep a document, and not its spelling
-			cast = value.NewCast(column.Type, value.Type{Kind: value.JSONB})
-		}
-		v.casts = append(v.casts, cast)
 	}
 	return v
 }
@@ -66,38 +54,12 @@ func (v *verifier) expect(b *targets.Batch) error {
 
 func (v *verifier) add(b *targets.Batch, side int64) error {
 	for row := 0; v.set != nil && row < b.Len(); row++ {
-		v.row = v.row[:0]
-		for i := 0; v.values && i < b.Width; i++ {
-			v.appendField(b, row, i)
-		}
-		key := v.row
-		if v.step.Keyed {
-			v.key = v.step.plan.AppendKey(v.key[:0], b, row)
-			key = v.key
-		}
-		if err := v.set.Add(key, int64(xxh3.Hash(v.row))&^storedBit|side); err != nil {
+		key, values := v.of(b, row)
+		if err := v.set.Add(key, int64(xxh3.Hash(values))&^storedBit|side); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func (v *verifier) appendField(b *targets.Batch, row, column int) {
-	field, null := b.Field(row, column)
-	if null {
-		v.row = append(v.row, 0)
-		return
-	}
-	typ := &v.step.Columns[column].Type
-	if cast := v.casts[column]; cast != nil {
-		var err error
-		if v.cast, err = cast.Append(v.cast[:0], field); err == nil {
-			field, typ = v.cast, &value.Type{Kind: value.JSONB}
-		}
-	}
-	start := len(v.row)
-	v.row = value.AppendKey(v.row, typ, field)
-	v.row = append(binary.BigEndian.AppendUint32(v.row, uint32(len(v.row)-start)), 1)
 }
 
 // reader reads a step's table in transactions of its own.

@@ -34,6 +34,18 @@ func TestRerunNoticesACleanUpAmongOtherRows(t *testing.T) {
 	s.expect("SELECT count(*) FROM t", "10000")
 }
 
+func TestRerunNoticesOneMissingRow(t *testing.T) {
+	s := newSite(t, keyless+otherDays, routeAll("writers: 1"))
+	failed(t, s.copy(lines(7000, map[int]string{101: "100\tv100", 7000: "7000\tbad"})), "is partial")
+	rerun := func() rig.Result { return s.copy(lines(7000, map[int]string{101: "100\tv100"})) }
+	s.exec("DELETE FROM t WHERE ctid = (SELECT max(ctid) FROM t WHERE id = 100)") // one of two that are alike
+	failed(t, rerun(), "no longer holds", "1 has been deleted or changed")
+	s.exec("INSERT INTO t VALUES (100, 'v100')")
+	rerun().OK(t)
+	s.expect("SELECT (count(*), count(DISTINCT id)) FROM t WHERE id > 0", "(7000,6999)")
+	s.expectTidy()
+}
+
 func TestRerunSkipsRowsOnlyIfNoTruncateStands(t *testing.T) {
 	t.Run("rolled back", func(t *testing.T) {
 		s := newSite(t, keyless, routeAll("writers: 1"))

@@ -1,11 +1,14 @@
 package commit
 
 import (
+	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
 
+	"copyfan/conformance/backend"
 	"copyfan/conformance/rig"
 )
 
@@ -105,6 +108,37 @@ func TestStreamReportsAndSkipsWhatLanded(t *testing.T) {
 			s.copy(lines(10_000, nil)).OK(t)
 			s.expectOnce(10_000)
 			s.expectTidy()
+		})
+	}
+}
+
+func TestRerunFindsTheLandedRowsInEveryTarget(t *testing.T) {
+	const rows = 1000
+	var input strings.Builder
+	for id := range rows {
+		fmt.Fprintf(&input, "%d\t%[1]d.5\t{\"b\": 1, \"a\": [%[1]d]}\t2024-01-02 03:04:05.%[1]d+02\t\\N\t%s\n", id, strings.Repeat("x", 600))
+	}
+	for _, kind := range backend.All {
+		t.Run(kind.Name, func(t *testing.T) {
+			t.Parallel()
+			b := kind.Open(t)
+			table := backend.Table{Name: "landed", Columns: []backend.Column{
+				{Name: "id", Type: backend.Integer, NotNull: true}, {Name: "n", Type: backend.Numeric}, {Name: "doc", Type: backend.JSONB},
+				{Name: "at", Type: backend.Timestamptz}, {Name: "ok", Type: backend.Boolean}, {Name: "v", Type: backend.Text},
+			}}
+			if kind.Name == "dynamodb" {
+				table.Key = []string{"id"}
+			}
+			table = b.CreateTable(t, table)
+			proxy := rig.Proxy(t, fmt.Sprintf("limits: {memory: 1MB}\ntargets: {a: %s}\nroutes: [{match: t, to: [a], table: %s, columns: %q, commit: stream}]",
+				b.Config, table.Name, table.RouteColumns()))
+			failed(t, proxy.Psql(input.String()+"bad\n", "-c", copyT), "is partial")
+			if r := proxy.Psql(input.String(), "-c", copyT); r.ExitCode != 0 || !strings.Contains(r.Stderr, "will not be stored again") {
+				t.Fatalf("got %+v", r)
+			}
+			if got := b.Rows(t, table); len(got) != rows || len(slices.Compact(got)) != rows {
+				t.Errorf("got %d rows", len(got))
+			}
 		})
 	}
 }

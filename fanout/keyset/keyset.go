@@ -65,12 +65,28 @@ func (s *Set) Add(key []byte, position int64) (err error) {
 // Repeats calls found for each key that was added again, with the position that it
 // had last before that and the new one. Calls for different keys come in any order.
 func (s *Set) Repeats(found func(earlier, later int64)) error {
+	return s.compare(found, func(table) {})
+}
+
+// Unmatched pairs each key that was added at an even position with the same key at an odd one,
+// and counts those left over.
+func (s *Set) Unmatched() (count int64, err error) {
+	err = s.compare(func(int64, int64) {}, func(seen table) {
+		for _, key := range seen {
+			count += int64(max(key.excess, 0))
+		}
+	})
+	return count, err
+}
+
+// compare shows each part of the keys to passed, once their repeats have been found.
+func (s *Set) compare(found func(earlier, later int64), passed func(table)) error {
 	var seen table
 	var block []byte
 	for i := range s.parts {
 		p := &s.parts[i]
 		entries := (len(p.blocks)*s.blockBytes + len(p.tail)) / entryBytes
-		if entries < 2 {
+		if entries == 0 {
 			continue
 		}
 		passes := entries/passEntries + 1
@@ -84,6 +100,7 @@ func (s *Set) Repeats(found func(earlier, later int64)) error {
 				seen.addAll(block, pass, passes, found)
 			}
 			seen.addAll(p.tail, pass, passes, found)
+			passed(seen)
 		}
 	}
 	return nil
@@ -103,6 +120,7 @@ type table []slot
 type slot struct {
 	hi, lo   uint64
 	position int64
+	excess   int32 // of even positions over odd ones
 	used     bool
 }
 
@@ -129,6 +147,7 @@ func (t table) addAll(block []byte, pass, passes int, found func(earlier, later 
 		if t[i].used {
 			found(t[i].position, entry.position)
 		}
+		entry.excess = t[i].excess + 1 - 2*int32(entry.position&1)
 		t[i] = entry
 	}
 }
