@@ -28,6 +28,8 @@ type job struct {
 	refused bool
 	// clashes is set where the target itself refuses the rerun of a load that had landed.
 	clashes bool
+	// crowded jobs are run by several clients at once in the short run too.
+	crowded bool
 }
 
 // busyDSQL is slow, and answers every third commit with a conflict, or with no sign of what it did.
@@ -52,7 +54,7 @@ var jobs = []job{
 	{name: "dsql keyless", targets: to(busyDSQL), route: "writers: 2", rows: severalBatches, keyless: true},
 	{name: "dsql small keyless", targets: to(backend.DSQL), rows: 10, keyless: true},
 	{name: "dsql undo", targets: to(backend.DSQL), route: "writers: 2", rows: severalBatches, refused: true},
-	{name: "dsql partial", targets: to(backend.DSQL), route: "writers: 2", rows: severalBatches, keyless: true, refused: true},
+	{name: "dsql partial", targets: to(backend.DSQL), route: "writers: 2", rows: severalBatches, keyless: true, refused: true, crowded: true},
 	{name: "dsql refresh undo", targets: to(backend.DSQL), route: "writers: 2", rows: severalBatches, refresh: true, refused: true},
 	{name: "dsql keyless refresh undo", targets: to(backend.DSQL), route: "writers: 2", rows: severalBatches, keyless: true, refresh: true, refused: true},
 	{name: "dsql stream keyless", targets: to(backend.DSQL), route: "writers: 2, commit: stream", rows: 2 * severalBatches, keyless: true},
@@ -63,7 +65,7 @@ var jobs = []job{
 	{name: "redshift keyless", targets: to(backend.Redshift), rows: 300, keyless: true},
 	{name: "redshift refresh with mysql", targets: to(backend.MySQL, backend.Redshift), rows: 300, refresh: true},
 	{name: "dynamodb", targets: to(backend.DynamoDB), rows: 220},
-	{name: "dynamodb refresh with postgres", targets: to(backend.DynamoDB, backend.Postgres), rows: 220, refresh: true},
+	{name: "dynamodb refresh with postgres", targets: to(backend.DynamoDB, backend.Postgres), rows: 220, refresh: true, crowded: true},
 	{name: "fan-out keyless", targets: to(backend.Postgres, backend.DSQL, backend.MySQL), rows: severalBatches, keyless: true},
 }
 
@@ -115,6 +117,13 @@ func input(first, count int, label string) (text string, rows []string) {
 	return lines.String(), rows
 }
 
+func withRefusedRow(text string, id int) string {
+	line := fmt.Sprintf("\n%d\t", id)
+	before, after, _ := strings.Cut(text, line)
+	_, after, _ = strings.Cut(after, "\n")
+	return before + line + refusedValue + "\n" + after
+}
+
 func (s *site) load(table backend.Table, text string, refresh bool) rig.Result {
 	var args []string
 	if refresh {
@@ -141,10 +150,7 @@ func (s *site) try(j job, f fault, step int) int {
 
 	first := text
 	if j.refused {
-		line := fmt.Sprintf("\n%d\t", j.rows-1)
-		before, after, _ := strings.Cut(text, line)
-		_, after, _ = strings.Cut(after, "\n")
-		first = before + line + refusedValue + "\n" + after
+		first = withRefusedRow(text, j.rows-1)
 	}
 	s.arm(f, step)
 	result := s.load(table, first, j.refresh)

@@ -1,0 +1,85 @@
+package crash
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+
+	"copyfan/conformance/rig"
+)
+
+// Here several clients load one table at once, and a second fault strikes their reruns and the recovery.
+func TestCrowdUnderTwoFaults(t *testing.T) {
+	seed, _ := strconv.ParseUint(os.Getenv("COPYFAN_SEED"), 10, 64)
+	rounds, err := strconv.Atoi(os.Getenv("COPYFAN_CROWDS"))
+	for n, j := range jobs {
+		if err != nil && !j.crowded {
+			continue
+		}
+		t.Run(j.name, func(t *testing.T) {
+			t.Parallel()
+			s, random := newSite(t, j), rand.New(rand.NewPCG(seed, uint64(n)))
+			steps := s.crowd(j, func() (fault, int) { return fault{name: "no fault"}, 0 })
+			for range max(rounds, 1) {
+				s.crowd(j, func() (fault, int) { return faults[random.IntN(len(faults))], 1 + random.IntN(steps) })
+			}
+		})
+	}
+}
+
+// crowd runs a job for several clients, each with rows of its own, until all have succeeded.
+// It returns the steps of their first runs.
+func (s *site) crowd(j job, pick func() (fault, int)) (steps int) {
+	const clients, faultedRuns, mostRuns = 3, 2, 6
+	table := s.createTable(j)
+	var texts []string
+	var rows [][]string
+	for c := range clients {
+		text, own := input(1+c*j.rows, j.rows, "new")
+		texts, rows = append(texts, text), append(rows, own)
+	}
+	var when string
+	var killed bool
+	results := slices.Repeat([]rig.Result{{ExitCode: 1}}, clients)
+	failed := func(r rig.Result) bool { return r.ExitCode != 0 && (!j.clashes || !strings.Contains(r.Stderr, "23505")) }
+	for run := 0; slices.ContainsFunc(results, failed); run++ {
+		if run == mostRuns {
+			s.t.Fatalf("%sreruns keep failing: %+v\n%s", when, results, s.recentLog())
+		}
+		if run < faultedRuns {
+			f, step := pick()
+			s.arm(f, step)
+			when += fmt.Sprintf("%s at step %d, ", f.name, step)
+			s.markerMayStay = s.markerMayStay || !j.keyless && strings.Contains(when, "kill") && strings.Contains(when, "Redis")
+		}
+		var running sync.WaitGroup
+		for c, text := range texts {
+			if c == 0 && run == 0 && j.refused {
+				text = withRefusedRow(text, j.rows-1)
+			}
+			if failed(results[c]) {
+				running.Go(func() { results[c] = s.load(table, text, j.refresh) })
+			}
+		}
+		running.Wait()
+		steps = max(steps, s.arm(fault{}, 0))
+		killed = killed || s.proxy.Exited()
+		s.mend()
+	}
+	if killed {
+		s.forget("done (unanswered)") // it may have died between an answer and its record
+	}
+	s.expectTidy(when + "in a crowd")
+	want := slices.Concat(rows...)
+	if j.refresh { // any one of them may have been the last
+		stored := s.backends[0].Rows(s.t, table)
+		want = rows[max(0, slices.IndexFunc(rows, func(own []string) bool { return slices.Contains(stored, own[0]) }))]
+	}
+	s.expectRows(when+"in a crowd", table, want)
+	return steps
+}
