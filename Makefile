@@ -10,6 +10,7 @@ REPS ?= 0
 PROFILE ?= 0
 WRITE ?= 0
 TRIALS ?= 64
+CROWDS ?= 8
 FAULTS ?= .
 SEED ?= 1
 
@@ -61,10 +62,10 @@ lint:
 fuzz: tools
 	$(WITH_SERVERS) scripts/fuzz $(FUZZTIME)
 
-# Breaks each job of the crash test in TRIALS ways, or in all.
+# Breaks each job of the crash test in TRIALS ways, or in all, and then CROWDS times with several clients at once.
 chaos: export COPYFAN_BIN = $(CURDIR)/bin/copyfan
 chaos: tools build
-	COPYFAN_CRASH=$(TRIALS) COPYFAN_FAULTS='$(value FAULTS)' COPYFAN_SEED=$(SEED) \
+	COPYFAN_CRASH=$(TRIALS) COPYFAN_CROWDS=$(CROWDS) COPYFAN_FAULTS='$(value FAULTS)' COPYFAN_SEED=$(SEED) \
 		$(WITH_SERVERS) go test -count=1 -v -parallel=4 -timeout=1h ./conformance/crash
 
 # Times whole loads beside their baselines. docs/performance.md explains the settings.

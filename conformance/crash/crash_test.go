@@ -63,6 +63,7 @@ var jobs = []job{
 	{name: "mysql keyless", targets: to(backend.MySQL), rows: 300, keyless: true},
 	{name: "mysql writers", targets: to(backend.MySQL), route: "writers: 2", rows: severalBatches},
 	{name: "redshift keyless", targets: to(backend.Redshift), rows: 300, keyless: true},
+	{name: "redshift keyless refresh", targets: to(backend.Redshift), rows: 300, keyless: true, refresh: true, crowded: true},
 	{name: "redshift refresh with mysql", targets: to(backend.MySQL, backend.Redshift), rows: 300, refresh: true},
 	{name: "dynamodb", targets: to(backend.DynamoDB), rows: 220},
 	{name: "dynamodb refresh with postgres", targets: to(backend.DynamoDB, backend.Postgres), rows: 220, refresh: true, crowded: true},

@@ -22,7 +22,7 @@ import (
 const (
 	// lockTable is empty. Its lock is held from the look for a marker until the commit.
 	lockTable = "copyfan_lock_v1"
-	// versionTable counts the commits that added keys to each table.
+	// versionTable counts the commits that added keys to each table, or refreshed it.
 	versionTable = "copyfan_versions_v1"
 
 	lockColumns = "unused boolean"
@@ -34,7 +34,7 @@ var ownTables = [...]struct{ name, columns string }{
 	{versionTable, "table_name varchar(600) NOT NULL, version bigint NOT NULL"},
 }
 
-// guardOf names the table whose lock stands for that of a keyed table.
+// guardOf names the table whose lock stands for that of another.
 func guardOf(table string) string {
 	sum := sha256.Sum256([]byte(table))
 	return fmt.Sprintf("copyfan_lock_%x_v1", sum[:8])
@@ -228,7 +228,7 @@ func (tx *transaction) record(ctx context.Context) error {
 func (tx *transaction) newVersions(ctx context.Context) (insert string, err error) {
 	var tables []string
 	for _, s := range tx.steps {
-		if s.addsKeys && !slices.Contains(tables, s.table) {
+		if s.versioned && !slices.Contains(tables, s.table) {
 			tables = append(tables, s.table)
 		}
 	}

@@ -20,7 +20,8 @@ func (tx *transaction) Delete(ctx context.Context, q targets.Query) (int64, erro
 	var deleted told
 	sql := "DELETE" + conditions.From(q)
 	// Taking a keyed table's lock now saves a load that follows from taking it late.
-	err := tx.do(ctx, step{table: dialect.Table(q.Table.Name), guarded: len(q.Table.Key) > 0, run: func(ctx context.Context, s *pgfamily.Tx) error {
+	// Two refreshes of an empty table would not conflict, and both would stay, so they take turns too.
+	err := tx.do(ctx, step{table: dialect.Table(q.Table.Name), guarded: len(q.Table.Key) > 0 || q.Truncate, versioned: q.Truncate, run: func(ctx context.Context, s *pgfamily.Tx) error {
 		n, err := s.Modify(ctx, sql)
 		if err != nil || deleted.known && len(q.Where) == 0 { // emptying a table means the same whatever it held
 			return err

@@ -38,10 +38,10 @@ type transaction struct {
 type step struct {
 	// table is the one that the step writes, quoted. When it is guarded, no other load writes it
 	// from before the step looks at it until the commit.
-	table    string
-	guarded  bool
-	addsKeys bool
-	run      func(context.Context, *pgfamily.Tx) error
+	table     string
+	guarded   bool
+	versioned bool // its commit makes the snapshots of other loads stale
+	run       func(context.Context, *pgfamily.Tx) error
 }
 
 // retry repeats work that failed in a way that may pass.
@@ -163,7 +163,7 @@ func (tx *transaction) write(ctx context.Context, p *plan, rows targets.Rows) (t
 	}
 	if err == nil && l.rows > 0 {
 		keyed := len(p.Table.Key) > 0 || len(l.counted) > 0
-		err = tx.do(ctx, step{table: l.table, guarded: keyed, addsKeys: keyed, run: l.run})
+		err = tx.do(ctx, step{table: l.table, guarded: keyed, versioned: keyed, run: l.run})
 	}
 	if err != nil {
 		tx.ended = true
