@@ -167,6 +167,21 @@ func TestPlanRefusesWhatNoRowCouldMeet(t *testing.T) {
 	}
 }
 
+func TestFewKeysAreReadAtOnceFromATableThatHadItems(t *testing.T) {
+	t.Parallel()
+	d := dynalite(t, "id N").open(0)
+	newPlan := func() targets.Plan { return d.plan("id numeric", targets.Options{}) }
+	must(d.write(newPlan(), "2"))(t)
+	for range 3 {
+		equal(t, d.existing(newPlan(), "1", "2"), []int{1})
+	}
+	equal(t, []int{d.Calls("Scan"), d.Calls("BatchGetItem")}, []int{1, 3})
+
+	// A larger load still asks, since the table may have been emptied.
+	equal(t, d.existing(newPlan(), numbered(101, "%d.5")...), nil)
+	equal(t, d.Calls("Scan"), 2)
+}
+
 func TestExistingIsFreeWhileTheTableIsEmpty(t *testing.T) {
 	t.Parallel()
 	d := dynalite(t, "pk S, sk N").open(0)

@@ -75,18 +75,20 @@ func (a *attribute) nullSource(r row) *source {
 
 // encode writes the attribute as the next member of an item.
 func (a *attribute) encode(e *encoder, r row) error {
-	if s := a.nullSource(r); s != nil {
-		if a.required {
+	var field []byte
+	for i := range a.sources {
+		s, null := &a.sources[i], false
+		if field, null = s.read(r); null && a.required {
 			return pgerr.New(pgerr.NotNullViolation, "null value in column %q violates not-null constraint", s.column).WithColumn(s.column)
+		} else if null {
+			return nil
 		}
-		return nil
 	}
 	e.separate()
 	e.buf = append(e.buf, a.label...)
 	e.size += len(a.name)
 	var err error
 	if a.scalar == "" {
-		field, _ := a.sources[0].read(r)
 		err = e.value(&a.sources[0].typ, field)
 	} else {
 		err = a.encodeScalar(e, r)

@@ -1,24 +1,21 @@
 package dynamodb
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
 	"net/http"
+	"net/url"
 	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	sdk "github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/smithy-go"
 
@@ -29,21 +26,24 @@ import (
 const maxResponseBytes = 128 << 20
 
 // client sends ready-made request bodies. The SDK's middleware and its tree of attribute
-// values would cost more than the rest of a load; its credentials, endpoints and signer are used.
+// values would cost more than the rest of a load; its credentials and endpoints are used.
 type client struct {
 	options   sdk.Options
 	transport *http.Transport
 	timeout   time.Duration
-	signer    *v4.Signer
+	signer    atomic.Pointer[signer] // of the last request
 	endpoint  atomic.Pointer[endpoint]
 	throttles atomic.Int64
 }
 
 // endpoint is where one account's requests go.
-type endpoint struct{ account, url string }
+type endpoint struct {
+	account string
+	url     url.URL
+}
 
 func newClient(options sdk.Options, transport *http.Transport, timeout time.Duration) *client {
-	return &client{options: options, transport: transport, timeout: timeout, signer: v4.NewSigner()}
+	return &client{options: options, transport: transport, timeout: timeout}
 }
 
 // call sends one request, once, and returns the body of its answer. After an error
@@ -89,24 +89,21 @@ func (c *client) sign(ctx context.Context, operation string, body []byte) (*http
 	if err != nil {
 		return nil, pgerr.New(pgerr.InvalidAuthorization, "getting AWS credentials: %v", err).WithClass(pgerr.Retry).WithCause(err)
 	}
-	url, err := c.url(ctx, credentials.AccountID)
-	if err != nil {
-		return nil, err
+	s, now := c.signer.Load(), time.Now()
+	if s == nil || !s.serves(credentials, operation, now) {
+		to, err := c.endpointOf(ctx, credentials.AccountID)
+		if err != nil {
+			return nil, err
+		}
+		s = newSigner(to.url, c.options.Region, credentials, operation, now)
+		c.signer.Store(s)
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(body))
-	if err != nil {
-		return nil, err
-	}
-	request.Header["Content-Type"] = []string{"application/x-amz-json-1.0"}
-	request.Header["X-Amz-Target"] = []string{"DynamoDB_20120810." + operation}
-	request.Header["User-Agent"] = []string{"copyfan"}
-	digest := sha256.Sum256(body)
-	return request, c.signer.SignHTTP(ctx, credentials, request, hex.EncodeToString(digest[:]), "dynamodb", c.options.Region, time.Now())
+	return s.newRequest(ctx, body), nil
 }
 
-func (c *client) url(ctx context.Context, account string) (string, error) {
+func (c *client) endpointOf(ctx context.Context, account string) (*endpoint, error) {
 	if known := c.endpoint.Load(); known != nil && known.account == account {
-		return known.url, nil
+		return known, nil
 	}
 	o := &c.options
 	params := sdk.EndpointParameters{
@@ -121,10 +118,11 @@ func (c *client) url(ctx context.Context, account string) (string, error) {
 	}
 	resolved, err := o.EndpointResolverV2.ResolveEndpoint(ctx, params)
 	if err != nil {
-		return "", pgerr.New(pgerr.ConfigFileError, "finding DynamoDB's endpoint: %v", err)
+		return nil, pgerr.New(pgerr.ConfigFileError, "finding DynamoDB's endpoint: %v", err)
 	}
-	c.endpoint.Store(&endpoint{account, resolved.URI.String()})
-	return resolved.URI.String(), nil
+	found := &endpoint{account, resolved.URI}
+	c.endpoint.Store(found)
+	return found, nil
 }
 
 // refusal reads an error answer as the SDK would.

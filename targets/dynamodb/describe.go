@@ -7,6 +7,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	sdk "github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+	"golang.org/x/sync/errgroup"
 
 	"copyfan/internal/pgerr"
 	"copyfan/targets"
@@ -26,6 +27,7 @@ func (t *Target) Describe(ctx context.Context, name targets.Name) (*targets.Tabl
 
 // describe reads a table's layout, and keeps it for the plans that follow.
 func (t *Target) describe(ctx context.Context, name string) (*layout, error) {
+	recall := t.startRecall(ctx, name)
 	description, err := t.description(ctx, name)
 	if err != nil {
 		return nil, err
@@ -42,10 +44,31 @@ func (t *Target) describe(ctx context.Context, name string) (*layout, error) {
 	if err := t.readTTL(ctx, l); err != nil {
 		return nil, err
 	}
-	if l.declared, err = t.recall(ctx, l); err != nil {
+	if l.declared, err = recall(l); err != nil {
 		return nil, err
 	}
 	return t.keep(l), nil
+}
+
+// startRecall reads a table's definition while the table is being described, on the guess
+// that it is the one described last. That saves a small load a round trip.
+func (t *Target) startRecall(ctx context.Context, name string) func(*layout) (*definition, error) {
+	old := t.described(name)
+	var early errgroup.Group
+	var declared *definition
+	if old != nil {
+		early.Go(func() (err error) {
+			declared, err = t.recall(ctx, old)
+			return err
+		})
+	}
+	return func(l *layout) (*definition, error) {
+		if old == nil || old.identity != l.identity {
+			return t.recall(ctx, l)
+		}
+		err := early.Wait()
+		return declared, err
+	}
 }
 
 func (t *Target) description(ctx context.Context, name string) (*types.TableDescription, error) {

@@ -1,8 +1,6 @@
 package dynamodb
 
 import (
-	"bytes"
-
 	"copyfan/internal/pgerr"
 	"copyfan/targets/value"
 )
@@ -25,14 +23,11 @@ func (e *encoder) json(field []byte) (err error) {
 
 // countNames counts the members of all the objects in valid JSON.
 func countNames(doc []byte) (names int) {
-	inString := false
 	for i := 0; i < len(doc); i++ {
-		switch c := doc[i]; {
-		case c == '\\':
-			i++
-		case c == '"':
-			inString = !inString
-		case c == ':' && !inString:
+		switch doc[i] {
+		case '"':
+			i, _ = value.JSONStringEnd(doc, i)
+		case ':':
 			names++
 		}
 	}
@@ -46,21 +41,18 @@ func (e *encoder) document(src []byte) ([]byte, error) {
 	}
 	switch src[0] {
 	case '{':
-		e.open(`{"M":{`)
-		defer e.close("}}")
-		return e.members(src[1:], '}')
+		return e.members(src[1:], `{"M":{`, "}}")
 	case '[':
-		e.open(`{"L":[`)
-		defer e.close("]}")
-		return e.members(src[1:], ']')
+		return e.members(src[1:], `{"L":[`, "]}")
 	case '"':
 		e.raw(`{"S":`)
-		defer e.raw("}")
-		return e.copyString(src)
+		rest, err := e.copyString(src)
+		e.raw("}")
+		return rest, err
 	}
-	end := bytes.IndexAny(src, ",]}")
-	if end < 0 {
-		end = len(src)
+	end := 0
+	for end < len(src) && src[end] != ',' && src[end] != ']' && src[end] != '}' {
+		end++
 	}
 	switch word := src[:end]; string(word) {
 	case "true", "false":
@@ -74,7 +66,9 @@ func (e *encoder) document(src []byte) ([]byte, error) {
 }
 
 // members writes what a list or a map holds, and returns what follows its end.
-func (e *encoder) members(src []byte, end byte) (rest []byte, err error) {
+func (e *encoder) members(src []byte, opening, closing string) (rest []byte, err error) {
+	e.open(opening)
+	end := closing[0]
 	for len(src) > 0 && src[0] != end {
 		if err = e.member(); err != nil {
 			return nil, err
@@ -87,12 +81,21 @@ func (e *encoder) members(src []byte, end byte) (rest []byte, err error) {
 		if src, err = e.document(src); err != nil {
 			return nil, err
 		}
-		src = bytes.TrimPrefix(src, []byte(", "))
+		src = skipMark(src, ',')
 	}
 	if len(src) == 0 {
 		return nil, notCanonical()
 	}
+	e.close(closing)
 	return src[1:], nil
+}
+
+// skipMark passes a comma or a colon and its space, if src starts with them.
+func skipMark(src []byte, mark byte) []byte {
+	if len(src) >= 2 && src[0] == mark && src[1] == ' ' {
+		return src[2:]
+	}
+	return src
 }
 
 func (e *encoder) name(src []byte) ([]byte, error) {
@@ -104,25 +107,18 @@ func (e *encoder) name(src []byte) ([]byte, error) {
 			WithHint("Declare the column as text to store it as a string.")
 	}
 	e.raw(":")
-	return bytes.TrimPrefix(src, []byte(": ")), err
+	return skipMark(src, ':'), err
 }
 
-// copyString copies a JSON string as it is. In canonical jsonb each escape stands for one byte.
+// copyString copies a JSON string as it is.
 func (e *encoder) copyString(src []byte) ([]byte, error) {
-	for i := 1; i < len(src); i++ {
-		switch {
-		case src[i] == '"':
-			e.buf = append(e.buf, src[:i+1]...)
-			return src[i+1:], nil
-		case src[i] != '\\':
-		case i+1 < len(src) && src[i+1] == 'u':
-			i += len("u0000")
-		default:
-			i++
-		}
-		e.size++
+	end, size := value.JSONStringEnd(src, 0)
+	if end == len(src) {
+		return nil, notCanonical()
 	}
-	return nil, notCanonical()
+	e.buf = append(e.buf, src[:end+1]...)
+	e.size += size
+	return src[end+1:], nil
 }
 
 func notCanonical() error {

@@ -27,7 +27,8 @@ type plan struct {
 		sync.Mutex
 		asked, empty bool
 	}
-	written atomic.Bool
+	written    atomic.Bool
+	lastAnswer atomic.Pointer[knownAnswer]
 }
 
 // Plan implements targets.Target.

@@ -17,7 +17,7 @@ func (x *tx) Existing(ctx context.Context, tp targets.Plan, b *targets.Batch) ([
 	if err != nil || !p.Keyed() {
 		return nil, err
 	}
-	if empty, err := x.startedEmpty(ctx, p); empty || err != nil {
+	if empty, err := x.startedEmpty(ctx, p, b.Len()); empty || err != nil {
 		return nil, err
 	}
 	images, err := x.Plan(targets.Spec{Table: p.spec.Table, Image: true})
@@ -43,18 +43,27 @@ func (x *tx) Existing(ctx context.Context, tp targets.Plan, b *targets.Batch) ([
 }
 
 // startedEmpty reports whether the table was empty when the plan first asked, and has had none of its rows since.
-func (x *tx) startedEmpty(ctx context.Context, p *plan) (bool, error) {
+// It saves the round trip when the table had items last time and one request can read all the keys.
+func (x *tx) startedEmpty(ctx context.Context, p *plan, keys int) (bool, error) {
 	if p.written.Load() {
 		return false, nil
 	}
 	p.probe.Lock()
 	defer p.probe.Unlock()
 	if !p.probe.asked {
+		if _, had := x.hadItems.Load(p.name); had && keys <= maxGetKeys {
+			return false, nil
+		}
 		count, err := x.Count(ctx, targets.Query{Table: p.spec.Table, Limit: 1})
 		if err != nil {
 			return false, err
 		}
 		p.probe.asked, p.probe.empty = true, count == 0
+		if p.probe.empty {
+			x.hadItems.Delete(p.name)
+		} else {
+			x.hadItems.Store(p.name, true)
+		}
 	}
 	return p.probe.empty, nil
 }

@@ -46,6 +46,8 @@ type Target struct {
 	client *client
 	stage  *staging.Store // nil without Config.Staging
 
+	hadItems sync.Map // the names of tables that had, when last scanned
+
 	mu      sync.Mutex
 	layouts map[string]*layout // by table, as last described
 	pacers  map[pacerKey]*pacer

@@ -12,7 +12,12 @@ import (
 )
 
 func isNumber(t *value.Type) bool {
-	return t.Is(value.Int2, value.Int4, value.Int8, value.Numeric, value.Float4, value.Float8)
+	switch t.Kind { // quicker than Is, and this is asked of every key
+	case value.Int2, value.Int4, value.Int8, value.Numeric, value.Float4, value.Float8:
+		return !t.Array
+	default:
+		return false
+	}
 }
 
 func isInstant(t *value.Type) bool { return t.Is(value.Date, value.Timestamp, value.TimestampTZ) }

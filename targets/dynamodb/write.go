@@ -126,6 +126,24 @@ type writeAnswer struct {
 	ConsumedCapacity []struct{ CapacityUnits float64 }
 }
 
+// knownAnswer is an answer with nothing unprocessed, and what it says.
+type knownAnswer struct {
+	text []byte
+	writeAnswer
+}
+
+// readAnswer decodes an answer unless it is the same as the last, as most of a load's are.
+func (p *plan) readAnswer(text []byte, err error) (writeAnswer, error) {
+	if last := p.lastAnswer.Load(); err == nil && last != nil && bytes.Equal(text, last.text) {
+		return last.writeAnswer, nil
+	}
+	answer, err := decode[writeAnswer](text, err)
+	if err == nil && len(answer.UnprocessedItems) == 0 {
+		p.lastAnswer.Store(&knownAnswer{text, answer})
+	}
+	return answer, err
+}
+
 // send ends the request, and sends it and then whatever comes back unprocessed.
 func (w *writer) send(ctx context.Context, items int, estimate float64) error {
 	w.raw("]}}")
@@ -133,7 +151,7 @@ func (w *writer) send(ctx context.Context, items int, estimate float64) error {
 	consumed := 0.0
 	err := persist(ctx, w.plan.name, items, func() (int, error) {
 		// A request that was abandoned could land after the undo that follows, so it is seen through.
-		answer, err := decode[writeAnswer](w.client.call(context.WithoutCancel(ctx), "BatchWriteItem", w.buf))
+		answer, err := w.plan.readAnswer(w.client.call(context.WithoutCancel(ctx), "BatchWriteItem", w.buf))
 		w.client.noteThrottle(err, answer)
 		if err != nil {
 			w.buf = slices.Clone(w.buf) // the transport may not be done with the old one

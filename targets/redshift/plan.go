@@ -1,7 +1,6 @@
 package redshift
 
 import (
-	"bytes"
 	"fmt"
 	"math"
 	"slices"
@@ -156,33 +155,23 @@ func checkSuper(doc []byte) *pgerr.Error {
 		case c == ']' || c == '}':
 			depth--
 		case c == '"':
-			end, size := stringEnd(doc, i)
+			end, size := value.JSONStringEnd(doc, i)
 			if size > maxVarcharBytes {
 				return pgerr.New(pgerr.StringDataRightTruncation, "a string of %d bytes is too long for a Redshift SUPER, which takes %d", size, maxVarcharBytes)
 			}
 			i = end
 		case c >= '0' && c <= '9':
-			rest := bytes.TrimLeft(doc[i:], "0123456789.")
-			whole, fraction, _ := bytes.Cut(doc[i:len(doc)-len(rest)], []byte{'.'})
-			if len(whole)+len(fraction) > maxPrecision {
+			digits := 0
+			for ; i < len(doc) && (doc[i]-'0' <= 9 || doc[i] == '.'); i++ {
+				if doc[i] != '.' {
+					digits++
+				}
+			}
+			if digits > maxPrecision {
 				return pgerr.New(pgerr.NumericValueOutOfRange, "a Redshift SUPER would round a number of more than %d digits", maxPrecision)
 			}
-			i = len(doc) - len(rest) - 1
+			i--
 		}
 	}
 	return nil
-}
-
-// stringEnd finds the quote that closes a JSON string, and the string's size. In
-// canonical JSON each escape stands for one byte.
-func stringEnd(doc []byte, open int) (end, size int) {
-	for end = open + 1; end < len(doc) && doc[end] != '"'; end++ {
-		if doc[end] == '\\' {
-			if end++; end < len(doc) && doc[end] == 'u' {
-				end += 4
-			}
-		}
-		size++
-	}
-	return end, size
 }

@@ -93,6 +93,25 @@ func (r *jsonReader) appendObject(dst []byte, object jsonNode) []byte {
 	return append(dst, '}')
 }
 
+// JSONStringEnd finds the quote that closes the string whose first quote is doc[open], or else
+// gives len(doc). size is that of the string's text in canonical jsonb, where an escape is one byte.
+func JSONStringEnd(doc []byte, open int) (end, size int) {
+	for from := open + 1; from < len(doc); size++ {
+		end = skipPlain(doc, from)
+		switch size += end - from; {
+		case end == len(doc) || doc[end] == '"':
+			return end, size
+		case doc[end] != '\\':
+			from = end + 1
+		case at(doc, end+1) == 'u':
+			from = end + len(`\u0000`)
+		default:
+			from = end + len(`\n`)
+		}
+	}
+	return len(doc), size
+}
+
 var jsonEscapes = [256]byte{'"': '"', '\\': '\\', '\b': 'b', '\f': 'f', '\n': 'n', '\r': 'r', '\t': 't'}
 
 // AppendJSONString appends UTF-8 text as a JSON string, in quotes, escaped as PostgreSQL escapes it.

@@ -17,7 +17,7 @@ import (
 type Discard struct {
 	Key     string
 	KeyType string        // S, N or B
-	Delay   time.Duration // of each answer about items; DynamoDB's is about 5 ms
+	Delay   time.Duration // of each answer; DynamoDB's is about 5 ms
 
 	items atomic.Int64
 }
@@ -40,10 +40,8 @@ func (d *Discard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		items := bytes.Count(body.Bytes(), []byte(`PutRequest"`))
 		d.items.Add(int64(items))
 		a.body = fmt.Appendf(nil, `{"ConsumedCapacity":[{"CapacityUnits":%d.0,"TableName":"discard"}],"UnprocessedItems":{}}`, items)
-		time.Sleep(d.Delay)
 	case "Scan":
 		a.body = []byte(`{"Count":0,"Items":[],"ScannedCount":0}`)
-		time.Sleep(d.Delay)
 	case "DescribeTable":
 		var request struct{ TableName string }
 		if err := json.Unmarshal(body.Bytes(), &request); err != nil {
@@ -54,5 +52,6 @@ func (d *Discard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			"KeySchema":[{"AttributeName":%q,"KeyType":"HASH"}],"AttributeDefinitions":[{"AttributeName":%[2]q,"AttributeType":%q}]}}`,
 			request.TableName, d.Key, d.KeyType)
 	}
+	time.Sleep(d.Delay)
 	a.send(w, crc32.ChecksumIEEE(a.body))
 }
