@@ -12,12 +12,12 @@ import (
 )
 
 func isNumber(t *value.Type) bool {
-	switch t.Kind { // quicker than Is, and this is asked of every key
-	case value.Int2, value.Int4, value.Int8, value.Numeric, value.Float4, value.Float8:
-		return !t.Array
-	default:
-		return false
-	}
+	return isInteger(t) || t.Is(value.Numeric, value.Float4, value.Float8)
+}
+
+// isInteger is asked of every key, and Is would copy the type.
+func isInteger(t *value.Type) bool {
+	return (t.Kind == value.Int8 || t.Kind == value.Int4 || t.Kind == value.Int2) && !t.Array
 }
 
 func isInstant(t *value.Type) bool { return t.Is(value.Date, value.Timestamp, value.TimestampTZ) }
@@ -27,6 +27,7 @@ func isText(t *value.Type) bool { return t.Is(value.Text, value.Varchar, value.C
 // appendText spells a value where it must be a string: in a key or a template.
 func appendText(dst []byte, t *value.Type, field []byte) ([]byte, error) {
 	switch {
+	case isInteger(t): // canonical is the shared form
 	case isNumber(t):
 		return appendNumber(dst, field)
 	case t.Is(value.Timestamp, value.TimestampTZ):

@@ -6,7 +6,7 @@ import "copyfan/internal/pgerr"
 func (t *Target) Throttles() int64 { return t.client.throttles.Load() }
 
 func (c *client) noteThrottle(err error, answer writeAnswer) {
-	if len(answer.UnprocessedItems) > 0 || pgerr.Is(classify(err, ""), pgerr.ConfigLimitExceeded) {
+	if len(answer.UnprocessedItems) > 0 || err != nil && pgerr.Is(classify(err, ""), pgerr.ConfigLimitExceeded) {
 		c.throttles.Add(1)
 	}
 }

@@ -166,16 +166,23 @@ func (r *jsonReader) number(start int) (end int, err error) {
 // skipPlain passes the bytes that stand for themselves in a JSON string.
 func skipPlain(b []byte, i int) int {
 	for ; i+8 <= len(b); i += 8 {
-		w := word(b[i:])
-		quote, backslash := w^'"'*eachByte, w^'\\'*eachByte
-		if stop := ((quote - eachByte) | (backslash - eachByte) | (w - ' '*eachByte)) &^ w & highBits; stop != 0 {
+		if stop := stringStops(word(b[i:])); stop != 0 {
 			return i + bits.TrailingZeros64(stop)/8
 		}
+	}
+	if len(b) >= 8 && stringStops(word(b[len(b)-8:])) == 0 {
+		return max(i, len(b))
 	}
 	for i < len(b) && b[i] >= ' ' && b[i] != '"' && b[i] != '\\' {
 		i++
 	}
 	return i
+}
+
+// stringStops has the high bit set in the first byte of w that needs an escape, and perhaps in later ones.
+func stringStops(w uint64) uint64 {
+	quote, backslash := w^'"'*eachByte, w^'\\'*eachByte
+	return ((quote - eachByte) | (backslash - eachByte) | (w - ' '*eachByte)) &^ w & highBits
 }
 
 // string reads from after an opening quote.
