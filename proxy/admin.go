@@ -10,14 +10,14 @@ import (
 
 	"copyfan/fanout/ledger"
 	"copyfan/internal/pgerr"
+	"copyfan/proxy/access"
 	"copyfan/proxy/statement"
 )
 
 // requireAdmin guards the statements that act on the server, which no rollback takes back.
 func (s *session) requireAdmin(what string, c *call) error {
-	if !s.tx.grants.Admin {
-		return pgerr.New(pgerr.InsufficientPrivilege, "permission denied for %s", what).
-			WithHint("In copyfan's config, user %q needs `admin: true`.", s.user)
+	if !s.tx.Grants.Admin {
+		return access.Denied(s.user, what, "admin")
 	}
 	return s.requireNoBlock(what, c)
 }
@@ -27,14 +27,14 @@ func (s *session) reload(_ context.Context, _ statement.Reload, c *call) (string
 		return "", err
 	}
 	if s.server.reread == nil {
-		return "", unsupported("RELOAD in a server that has no config file", "Restart the server.")
+		return "", pgerr.Unsupported("RELOAD in a server that has no config file", "Restart the server.")
 	}
 	pending, err := s.server.reread()
 	if err != nil {
 		return "", pgerr.New(pgerr.ConfigFileError, "%v", err).WithDetail("The config that was in force still is.")
 	}
 	if len(pending) > 0 {
-		s.warn(pgerr.CantChangeParameter, "changes to these keys need a restart: %s", strings.Join(pending, ", "))
+		s.client.WarnOf(pgerr.New(pgerr.CantChangeParameter, "changes to these keys need a restart: %s", strings.Join(pending, ", ")))
 	}
 	return "RELOAD", nil
 }
@@ -60,9 +60,9 @@ func (s *session) cancelLoad(ctx context.Context, st statement.CancelLoad, c *ca
 	case r == nil || r.ID != st.ID || r.State == ledger.Done:
 		return "", pgerr.New(pgerr.NotInPrerequisiteState, "load %s ended before it could be cancelled", st.ID).WithHint("SHOW LOADS has its outcome.")
 	case r.State == ledger.Partial:
-		s.warn(genericWarning, "these rows cannot be taken back: %s", strings.Join(r.Landed, "; "))
+		s.client.Warn("these rows cannot be taken back: %s", strings.Join(r.Landed, "; "))
 	case r.State.Active():
-		s.warn(genericWarning, "load %s is still %s, and recovery will settle it", st.ID, r.State)
+		s.client.Warn("load %s is still %s, and recovery will settle it", st.ID, r.State)
 	}
 	return "CANCEL LOAD", nil
 }
@@ -80,32 +80,4 @@ func (s *session) whyNoClient(ctx context.Context, id string) error {
 	return pgerr.New(pgerr.NotInPrerequisiteState, "load %s has no client on this replica", id).
 		WithDetail("Replica %s last worked on it at %s.", r.Owner, r.Updated.Format(time.RFC3339)).
 		WithHint("Run CANCEL LOAD on that replica. If its client has gone, recovery settles the load.")
-}
-
-// sessionOf returns the session that is running a load, or nil.
-func (s *Server) sessionOf(load string) *session {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, candidate := range s.sessions {
-		if r := candidate.progress(); r != nil && r.ID == load && r.State.Active() {
-			return candidate
-		}
-	}
-	return nil
-}
-
-// Connections counts the clients that are logged in, and those that are logging in.
-func (s *Server) Connections() (sessions, loggingIn int) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return len(s.sessions), s.loggingIn
-}
-
-// Draining reports whether a shutdown has begun.
-func (s *Server) Draining() bool { return s.accepting.Err() != nil }
-
-// IsAdmin checks a password that was sent as it is. It takes as long for a user who does not exist.
-func (s *Server) IsAdmin(user, password string) bool {
-	account, _ := s.policy.Load().account(user)
-	return account.verifier.Matches(user, password) && account.Admin
 }

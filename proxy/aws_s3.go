@@ -4,33 +4,16 @@ import (
 	"context"
 	"encoding/csv"
 	"fmt"
-	"slices"
 	"strings"
 
 	"copyfan/internal/pgerr"
 	"copyfan/proxy/source"
 	"copyfan/proxy/statement"
-	"copyfan/targets/value"
 )
 
-// rdsFunction returns a function of RDS's aws_s3 and aws_commons. Their records travel
-// as text, in the form that PostgreSQL prints, because scripts keep them in psql variables.
-func rdsFunction(name string) function {
-	texts := func(n int) []value.Kind { return slices.Repeat([]value.Kind{value.Text}, n) }
-	switch name {
-	case statement.CreateS3URI, statement.CreateAWSCredentials:
-		return function{args: texts(3), optional: 1, nullIsEmpty: true, call: func(_ context.Context, _ *session, args []string) (*string, error) {
-			return new(printRecord(append(args, "")[:3])), nil
-		}}
-	case statement.ImportFromS3:
-		return function{args: texts(9), optional: 5, nullIsEmpty: true, volatility: acting, call: importFromS3}
-	}
-	return function{}
-}
-
-// importFromS3 takes a table, its columns and COPY's options, and then the object and
+// importFromS3 is RDS's aws_s3.table_import_from_s3. It takes a table, its columns and COPY's options, and then the object and
 // any credentials: as one record each, or field by field.
-func importFromS3(ctx context.Context, s *session, args []string) (*string, error) {
+func (s *session) importFromS3(ctx context.Context, args []string) (*string, error) {
 	st, err := statement.ParseImport(args[0], args[1], args[2])
 	if err != nil {
 		return nil, err
@@ -55,15 +38,6 @@ func importFromS3(ctx context.Context, s *session, args []string) (*string, erro
 		return nil, err
 	}
 	return new(fmt.Sprintf(`%d rows imported into relation "%s" from file %s of %d bytes`, rows, args[0], fields[1], source.TotalSize(l.objects))), nil
-}
-
-func printRecord(fields []string) string {
-	for i, field := range fields {
-		if field == "" || strings.ContainsAny(field, "\"\\(), \t\r\n") {
-			fields[i] = `"` + strings.NewReplacer(`"`, `""`, `\`, `\\`).Replace(field) + `"`
-		}
-	}
-	return "(" + strings.Join(fields, ",") + ")"
 }
 
 // readRecords returns the three fields of each record. Its error quotes none, since they may be secrets.

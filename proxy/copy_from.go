@@ -1,67 +1,98 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
+	"copyfan/fanout"
 	"copyfan/internal/pgerr"
 	"copyfan/proxy/copyin"
+	"copyfan/proxy/scope"
 	"copyfan/proxy/statement"
 	"copyfan/targets"
 )
 
+// A copyIn is a COPY FROM whose table, columns and options have been checked.
+type copyIn struct {
+	table   scope.Table
+	columns []targets.Column
+	options copyin.Options
+}
+
 // copyFrom is the main job: socket, decoder, engine. Whatever can be refused
 // without data is refused before the client is asked for any.
 func (s *session) copyFrom(ctx context.Context, st statement.CopyFrom, c *call) (string, error) {
-	t, err := s.findTable(ctx, st.Table)
-	if pgerr.Is(err, pgerr.UndefinedTable) && pgerr.From(err).Hint == "" {
-		return "", pgerr.From(err).WithHint("Create it first, through copyfan or in each target of its route. A name with capitals needs double quotes.")
-	} else if err != nil {
-		return "", err
-	}
-	if err := s.requireWritable("COPY FROM"); err != nil {
-		return "", err
-	}
-	columns, err := t.Pick(st.Columns)
-	if err != nil {
-		return "", err
-	}
-	options, err := copyin.ParseOptions(copyOptions(st.Options))
+	in, err := s.checkCopy(ctx, st)
 	if err != nil {
 		return "", err
 	}
 	data := s.conn.CopyIn(ctx, s.server.limits.IdleInCopy)
 	defer data.Close()
-	decoder, err := copyin.NewDecoder(data, s.decoderConfig(t, columns, options))
+	decoder, err := copyin.NewDecoder(data, s.decoderConfig(in))
 	if err != nil {
 		return "", err
 	}
-	load, err := s.prepareLoad(ctx, t, s.loadOptions(t, columns, c))
+	options := s.tx.LoadOptions(in.table, in.columns)
+	options.Alone = c.alone
+	load, err := s.prepareCopy(ctx, in, options)
 	if err != nil {
 		return "", err
 	}
-
-	s.tx.copied = true
-	overall, each := copyFormats(options, len(columns))
-	s.conn.Send(&pgproto3.CopyInResponse{OverallFormat: overall, ColumnFormatCodes: each})
-	s.flush()
+	s.askForData(in)
 	result, err := load.Run(ctx, decoder)
 	if err != nil {
-		located := *pgerr.From(err)
-		located.Table = t.routed.Name
-		return "", &located
+		return "", in.blame(err)
 	}
 	decoder.Finish()
 	return countTag("COPY", result.Rows), nil
 }
 
-func (s *session) decoderConfig(t table, columns []targets.Column, options copyin.Options) copyin.Config {
-	return copyin.Config{
-		Table: t.routed.Name, Columns: columns, TableColumns: t.Columns, Options: options, Encoding: s.current.Encoding,
-		Settings: s.format(), MaxRowBytes: s.server.limits.RowBytes, Notify: s.notify,
+func (s *session) checkCopy(ctx context.Context, st statement.CopyFrom) (in copyIn, err error) {
+	if in.table, err = s.findCopied(ctx, st.Table); err != nil {
+		return in, err
 	}
+	if in.columns, err = in.table.Pick(st.Columns); err != nil {
+		return in, err
+	}
+	in.options, err = copyin.ParseOptions(copyOptions(st.Options))
+	return in, err
+}
+
+// findCopied finds the table that a COPY is to write to.
+func (s *session) findCopied(ctx context.Context, name statement.Name) (scope.Table, error) {
+	t, err := s.tx.FindTable(ctx, name)
+	if pgerr.Is(err, pgerr.UndefinedTable) && pgerr.From(err).Hint == "" {
+		return t, pgerr.From(err).WithHint("Create it first, through copyfan or in each target of its route. A name with capitals needs double quotes.")
+	}
+	return t, cmp.Or(err, s.tx.RequireWritable("COPY FROM"))
+}
+
+func (s *session) decoderConfig(in copyIn) copyin.Config {
+	return copyin.Config{
+		Table: in.table.Routed.Name, Columns: in.columns, TableColumns: in.table.Columns, Options: in.options, Encoding: s.current.Encoding,
+		Settings: s.tx.Format(), MaxRowBytes: s.server.limits.RowBytes, Notify: s.client.Notify,
+	}
+}
+
+func (s *session) prepareCopy(ctx context.Context, in copyIn, options fanout.LoadOptions) (scope.Load, error) {
+	s.tx.copied = true
+	return s.tx.Prepare(ctx, in.table, options)
+}
+
+func (s *session) askForData(in copyIn) {
+	overall, each := copyFormats(in.options, len(in.columns))
+	s.conn.Send(&pgproto3.CopyInResponse{OverallFormat: overall, ColumnFormatCodes: each})
+	s.flush()
+}
+
+// blame names the table in an error, for its CONTEXT.
+func (in copyIn) blame(err error) *pgerr.Error {
+	located := *pgerr.From(err)
+	located.Table = in.table.Routed.Name
+	return &located
 }
 
 func copyOptions(options []statement.Option) []copyin.Option {

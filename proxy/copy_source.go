@@ -8,6 +8,7 @@ import (
 	"copyfan/fanout"
 	"copyfan/internal/pgerr"
 	"copyfan/proxy/copyin"
+	"copyfan/proxy/scope"
 	"copyfan/proxy/source"
 	"copyfan/proxy/statement"
 	"copyfan/targets"
@@ -25,7 +26,7 @@ type fileLoad struct {
 }
 
 func (s *session) finder() source.Finder {
-	return source.Finder{S3: s.server.s3, Grants: s.tx.grants.Sources, Notify: s.notify}
+	return source.Finder{S3: s.server.s3, Grants: s.tx.Grants.Sources, Notify: s.client.Notify}
 }
 
 func (s *session) copyFromSource(ctx context.Context, st statement.CopyFromSource, c *call) (string, error) {
@@ -34,40 +35,33 @@ func (s *session) copyFromSource(ctx context.Context, st statement.CopyFromSourc
 }
 
 // loadFiles is copyFrom with objects in place of the socket. They make one load.
-func (s *session) loadFiles(ctx context.Context, l *fileLoad, c *call) (int64, error) {
-	t, err := s.findTable(ctx, l.Table)
-	if err != nil {
+func (s *session) loadFiles(ctx context.Context, l *fileLoad, c *call) (_ int64, err error) {
+	var in copyIn
+	if in.table, err = s.findCopied(ctx, l.Table); err != nil {
 		return 0, err
 	}
-	if err := s.requireWritable("COPY FROM"); err != nil {
+	if in.options, err = l.find(ctx); err != nil {
 		return 0, err
 	}
-	options, err := l.find(ctx)
-	if err != nil {
+	if in.columns, err = l.columns(ctx, in.table); err != nil {
 		return 0, err
 	}
-	columns, err := l.columns(ctx, t)
-	if err != nil {
-		return 0, err
-	}
-	rows, err := source.NewRows(ctx, l.objects, s.decoderConfig(t, columns, options), l.parquet, l.Columns == nil)
+	rows, err := source.NewRows(ctx, l.objects, s.decoderConfig(in), l.parquet, l.Columns == nil)
 	if err != nil {
 		return 0, err
 	}
 	defer rows.Close()
-	loadOptions := s.loadOptions(t, columns, c)
-	loadOptions.Origin, loadOptions.Locate = fanout.Origin{Name: l.location, Version: source.Version(l.objects)}, rows.Locate
-	load, err := s.prepareLoad(ctx, t, loadOptions)
+	options := s.tx.LoadOptions(in.table, in.columns)
+	options.Alone, options.Origin, options.Locate = c.alone, fanout.Origin{Name: l.location, Version: source.Version(l.objects)}, rows.Locate
+	load, err := s.prepareCopy(ctx, in, options)
 	if err != nil {
 		return 0, err
 	}
-	s.tx.copied = true
 	result, err := load.Run(ctx, rows)
 	if err != nil {
-		located := *pgerr.From(err)
-		located.Table = t.routed.Name
-		rows.Locate(&located)
-		return 0, &located
+		located := in.blame(err)
+		rows.Locate(located)
+		return 0, located
 	}
 	rows.Finish()
 	return result.Rows, nil
@@ -122,7 +116,7 @@ func (l *fileLoad) takeFileOptions() (own []copyin.Option, err error) {
 }
 
 // columns are those that the statement lists or, failing that, those that a Parquet file names.
-func (l *fileLoad) columns(ctx context.Context, t table) ([]targets.Column, error) {
+func (l *fileLoad) columns(ctx context.Context, t scope.Table) ([]targets.Column, error) {
 	if !l.parquet || l.Columns != nil {
 		return t.Pick(l.Columns)
 	}

@@ -6,30 +6,32 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"copyfan/proxy/copyin"
+	"copyfan/proxy/expr"
+	"copyfan/proxy/query"
 	"copyfan/proxy/statement"
 	"copyfan/targets"
 )
 
-func (s *session) copyTo(ctx context.Context, st statement.CopyTo, _ *call) (string, error) {
-	query, err := s.newSelection(ctx, st.Query, &parameters{})
+func (s *session) copyTo(ctx context.Context, st statement.CopyTo, c *call) (string, error) {
+	read, err := query.Select(ctx, s.tx.Scope, st.Query, &expr.Parameters{})
 	if err != nil {
 		return "", err
 	}
-	return s.copyOut(ctx, st.Query.From.Table, query.columns, st.Options, query.run)
+	return s.copyOut(ctx, st.Query.From.Table, read, st.Options, c)
 }
 
-// copyOut sends the rows that run emits as the data of a COPY.
-func (s *session) copyOut(ctx context.Context, name string, columns []targets.Column, given []statement.Option,
-	run func(context.Context, *call) (int64, error)) (string, error) {
+// copyOut sends the rows of a query as the data of a COPY.
+func (s *session) copyOut(ctx context.Context, name string, read query.Query, given []statement.Option, c *call) (string, error) {
+	columns := read.Columns
 	options, err := copyin.ParseOutputOptions(copyOptions(given))
 	if err == nil && options.Format != copyin.Binary {
-		err = s.checkIntervalStyle(columns)
+		err = s.client.CheckIntervalStyle(columns)
 	}
 	if err != nil {
 		return "", err
 	}
 	encoder, err := copyin.NewEncoder(copyin.Config{
-		Table: name, Columns: columns, Options: options, Encoding: s.current.Encoding, Settings: s.format(),
+		Table: name, Columns: columns, Options: options, Encoding: s.current.Encoding, Settings: s.tx.Format(),
 	})
 	if err != nil {
 		return "", err
@@ -51,7 +53,7 @@ func (s *session) copyOut(ctx context.Context, name string, columns []targets.Co
 	if options.Format != copyin.Binary {
 		send()
 	}
-	n, err := run(ctx, &call{emit: func(b *targets.Batch) (err error) {
+	n, err := read.Run(ctx, c.args, func(b *targets.Batch) (err error) {
 		for row := range b.Len() {
 			if data, err = encoder.AppendRow(data, b, row); err != nil {
 				return err
@@ -59,7 +61,7 @@ func (s *session) copyOut(ctx context.Context, name string, columns []targets.Co
 			send()
 		}
 		return s.conn.Broken()
-	}})
+	})
 	if err != nil {
 		return "", err
 	}

@@ -12,6 +12,8 @@ import (
 
 	"copyfan/internal/pgerr"
 	"copyfan/proxy/copyin"
+	"copyfan/proxy/expr"
+	"copyfan/proxy/insert"
 	"copyfan/proxy/statement"
 	"copyfan/proxy/upstream"
 	"copyfan/targets"
@@ -20,83 +22,65 @@ import (
 )
 
 // The rows of a COPY with WHERE pass through a temporary table on the upstream, each with its line.
-const (
-	sieveTable = "pg_temp.copyfan_where"
-	lineColumn = "copyfan_line"
-)
+const sieveTable = "pg_temp.copyfan_where"
 
 func (s *session) planFilteredCopy(st statement.FilteredCopy) (plan, error) {
 	if s.upstream == nil {
-		return plan{}, unsupported("COPY with WHERE without an upstream", "Filter the rows before sending them, or name a PostgreSQL as `upstream` in the config.")
+		return plan{}, pgerr.Unsupported("COPY with WHERE without an upstream", "Filter the rows before sending them, or name a PostgreSQL as `upstream` in the config.")
 	}
 	return command(st, s.filteredCopy)
 }
 
-func (s *session) filteredCopy(ctx context.Context, st statement.FilteredCopy, c *call) (string, error) {
-	t, err := s.findTable(ctx, st.Table)
+func (s *session) filteredCopy(ctx context.Context, st statement.FilteredCopy, _ *call) (string, error) {
+	in, err := s.checkCopy(ctx, st.CopyFrom)
 	if err != nil {
 		return "", err
 	}
-	if err := s.requireWritable("COPY FROM"); err != nil {
-		return "", err
-	}
-	columns, err := t.Pick(st.Columns)
+	passed, err := s.makeSieve(ctx, st, in.columns)
 	if err != nil {
 		return "", err
 	}
-	options, err := copyin.ParseOptions(copyOptions(st.Options))
+	load, err := s.prepareCopy(ctx, in, s.tx.LoadOptions(in.table, in.columns))
 	if err != nil {
 		return "", err
 	}
-	passed, err := s.makeSieve(ctx, st, columns)
-	if err != nil {
-		return "", err
-	}
-	c.alone = false
-	load, err := s.prepareLoad(ctx, t, s.loadOptions(t, columns, c))
-	if err != nil {
-		return "", err
-	}
-	s.tx.copied = true
 	var rows int64
-	if err = s.fillSieve(ctx, s.decoderConfig(t, columns, options)); err == nil {
-		err = passed.run(ctx, &call{}, func(next batches) error {
-			result, err := load.Run(ctx, s.newAssignedRows(passed.types[:len(columns)], columns, withLines(next)))
+	if err = s.fillSieve(ctx, in); err == nil {
+		err = passed.Run(ctx, expr.Args{}, func(next insert.Batches) error {
+			result, err := load.Run(ctx, insert.Assign(&s.tx.Env, passed.Types, in.columns, withLines(next)))
 			rows = result.Rows
 			return err
 		})
 	}
 	if err != nil {
-		located := *pgerr.From(err)
-		located.Table = t.routed.Name
-		return "", &located
+		return "", in.blame(err)
 	}
 	return countTag("COPY", rows), s.upstream.Exec(ctx, "DROP TABLE "+sieveTable)
 }
 
 // makeSieve creates the table, and returns the query for the rows that pass.
-func (s *session) makeSieve(ctx context.Context, st statement.FilteredCopy, columns []targets.Column) (feed, error) {
+func (s *session) makeSieve(ctx context.Context, st statement.FilteredCopy, columns []targets.Column) (insert.Feed, error) {
 	definitions, err := s.spellColumns(ctx, columns)
 	if err == nil {
-		err = s.upstream.Exec(ctx, "CREATE TABLE "+sieveTable+" ("+strings.Join(definitions, ", ")+", "+lineColumn+" bigint)")
+		err = s.upstream.Exec(ctx, "CREATE TABLE "+sieveTable+" ("+strings.Join(definitions, ", ")+", "+pgfamily.LineColumn+" bigint)")
 	}
 	if err != nil {
-		return feed{}, err
+		return insert.Feed{}, err
 	}
-	sql := "SELECT * FROM " + sieveTable + " AS " + pgfamily.SQL.Ident(st.Table.Table) + st.Where + " ORDER BY " + lineColumn
-	return s.upstreamFeed(ctx, &statement.Parsed{SQL: sql, Offset: -1}, &parameters{})
+	sql := "SELECT * FROM " + sieveTable + " AS " + pgfamily.SQL.Ident(st.Table.Table) + st.Where + " ORDER BY " + pgfamily.LineColumn
+	return s.upstreamFeed(ctx, sql, &expr.Parameters{})
 }
 
 // fillSieve decodes the client's data as any COPY's, so that its errors are the same.
-func (s *session) fillSieve(ctx context.Context, config copyin.Config) error {
+func (s *session) fillSieve(ctx context.Context, in copyIn) error {
 	data := s.conn.CopyIn(ctx, s.server.limits.IdleInCopy)
 	defer data.Close()
-	decoder, err := copyin.NewDecoder(data, config)
+	decoder, err := copyin.NewDecoder(data, s.decoderConfig(in))
 	if err != nil {
 		return err
 	}
 	plain, _ := copyin.ParseOutputOptions(nil)
-	encoder, err := copyin.NewEncoder(copyin.Config{Columns: config.Columns, Options: plain, Settings: &value.Settings{}})
+	encoder, err := copyin.NewEncoder(copyin.Config{Columns: in.columns, Options: plain, Settings: &value.Settings{}})
 	if err != nil {
 		return err
 	}
@@ -105,10 +89,8 @@ func (s *session) fillSieve(ctx context.Context, config copyin.Config) error {
 		return err
 	}
 	_, err = reply.Each(func(pgproto3.BackendMessage) error {
-		overall, each := copyFormats(config.Options, len(config.Columns))
-		s.conn.Send(&pgproto3.CopyInResponse{OverallFormat: overall, ColumnFormatCodes: each})
-		s.flush()
-		return reply.Feed(&numberedRows{decoder: decoder, encoder: encoder, width: len(config.Columns)})
+		s.askForData(in)
+		return reply.Feed(&numberedRows{decoder: decoder, encoder: encoder, width: len(in.columns)})
 	})
 	if err == nil {
 		decoder.Finish()
@@ -137,7 +119,7 @@ func (r *numberedRows) Read(p []byte) (int, error) {
 			return 0, r.ended
 		}
 		if !r.batch.Defaults.Empty() {
-			return 0, unsupported("COPY with both DEFAULT and WHERE", "Only the target knows a column's default. Leave one of them out.")
+			return 0, pgerr.Unsupported("COPY with both DEFAULT and WHERE", "Only the target knows a column's default. Leave one of them out.")
 		}
 		for row, line := range r.batch.Lines {
 			text, err := r.encoder.AppendRow(r.text.AvailableBuffer(), &r.batch, row)
@@ -152,7 +134,7 @@ func (r *numberedRows) Read(p []byte) (int, error) {
 }
 
 // withLines gives each row the line that its last field holds.
-func withLines(next batches) batches {
+func withLines(next insert.Batches) insert.Batches {
 	return func() (*targets.Batch, error) {
 		b, err := next()
 		for row := 0; err == nil && row < b.Len(); row++ {

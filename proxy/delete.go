@@ -6,17 +6,20 @@ import (
 
 	"copyfan/fanout"
 	"copyfan/internal/pgerr"
+	"copyfan/proxy/ddl"
+	"copyfan/proxy/expr"
+	"copyfan/proxy/query"
 	"copyfan/proxy/statement"
 )
 
 func (s *session) truncate(ctx context.Context, st statement.Truncate, _ *call) (string, error) {
 	const tag = "TRUNCATE TABLE"
-	if err := s.requireGrant(tag, s.tx.grants.Truncate, "truncate"); err != nil {
+	if err := s.tx.RequireTruncate(tag); err != nil {
 		return "", err
 	}
 	var tables []*fanout.Table
 	for _, name := range st.Tables {
-		t, err := s.findTable(ctx, name)
+		t, err := s.tx.FindTable(ctx, name)
 		if err != nil {
 			return "", err
 		}
@@ -30,34 +33,33 @@ func (s *session) truncate(ctx context.Context, st statement.Truncate, _ *call) 
 				tables = append(tables, part)
 			}
 		}
-		if st.RestartIdentity && slices.ContainsFunc(t.Columns, mayCount) {
-			s.warn(genericWarning, "RESTART IDENTITY was skipped: a counter of %s goes on from where it is; setval moves it", t.Name)
+		if st.RestartIdentity && slices.ContainsFunc(t.Columns, ddl.MayCount) {
+			s.client.Warn("RESTART IDENTITY was skipped: a counter of %s goes on from where it is; setval moves it", t.Name)
 		}
 	}
-	if s.rehearsing(tag) {
+	if s.tx.Rehearsing(tag) {
 		return tag, nil
 	}
-	return tag, s.tx.Truncate(ctx, tables)
+	return tag, s.tx.Txn.Truncate(ctx, tables)
 }
 
-func (s *session) planDelete(ctx context.Context, st statement.Delete, p *parameters) (plan, error) {
-	t, err := s.findTable(ctx, st.Table)
+func (s *session) planDelete(ctx context.Context, st statement.Delete, p *expr.Parameters) (plan, error) {
+	t, err := s.tx.FindTable(ctx, st.Table)
 	if err != nil {
 		return plan{}, err
 	}
-	filter, err := planFilter(t, st.Where, p)
+	filter, err := query.NewFilter(t, st.Where, p)
 	return plan{run: func(ctx context.Context, c *call) (string, error) {
-		// A DELETE can remove as much as a TRUNCATE, so they share a grant.
-		if err := s.requireGrant("DELETE", s.tx.grants.Truncate, "truncate"); err != nil {
+		if err := s.tx.RequireTruncate("DELETE"); err != nil {
 			return "", err
 		}
-		where, possible, err := s.conditions(ctx, filter, c.args)
+		where, possible, err := filter.Conditions(ctx, &s.tx.Env, c.args)
 		if err != nil || !possible {
 			return "DELETE 0", err
 		}
-		remove := s.tx.Delete
-		if s.rehearsing("DELETE") {
-			remove = s.tx.Count
+		remove := s.tx.Txn.Delete
+		if s.tx.Rehearsing("DELETE") {
+			remove = s.tx.Txn.Count
 		}
 		n, err := remove(ctx, t.Table, where)
 		return countTag("DELETE", n), err

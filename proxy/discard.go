@@ -12,7 +12,7 @@ func (s *session) discardAll(ctx context.Context, _ statement.DiscardAll, c *cal
 	}
 	s.closePortals()
 	s.closeStatements()
-	s.staging.dropAll()
+	s.staging.Close()
 	s.upstream.Close()
 	_, err := s.resetAll(ctx, statement.ResetAll{}, c)
 	return "DISCARD ALL", err
@@ -28,15 +28,6 @@ func (s *session) deallocate(_ context.Context, st statement.Deallocate, _ *call
 	}
 	s.closeStatement(st.Name)
 	return "DEALLOCATE", nil
-}
-
-// closeStatements closes those that have names.
-func (s *session) closeStatements() {
-	for name := range s.prepared {
-		if name != "" {
-			s.closeStatement(name)
-		}
-	}
 }
 
 func (s *session) closeCursor(_ context.Context, st statement.Close, _ *call) (string, error) {

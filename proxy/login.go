@@ -3,8 +3,6 @@ package proxy
 import (
 	"context"
 	"crypto/rand"
-	"crypto/subtle"
-	"math"
 	"slices"
 	"strings"
 
@@ -58,19 +56,19 @@ func (s *session) login() (bool, error) {
 	s.conn.Send(&pgproto3.AuthenticationOk{})
 	s.warnIfLost("role")
 	s.warnIfLost("session_replication_role")
-	s.reportSettings()
+	s.client.ReportSettings()
 	s.conn.Send(&pgproto3.BackendKeyData{ProcessID: s.id, SecretKey: s.key})
 	s.ready()
 	return true, nil
 }
 
 func (s *session) authenticate(ctx context.Context, hello *wire.Hello, policy *policy) error {
-	account, known := policy.account(hello.User)
+	account, known := policy.accounts.Find(hello.User)
 	switch {
 	case policy.tls != nil && !hello.Encrypted && !s.conn.Local():
 		return pgerr.New(pgerr.InvalidAuthorization, "connections from other machines must use TLS").WithHint("Connect with sslmode=verify-full or sslmode=require.")
 	case !s.server.trust:
-		return s.conn.Authenticate(ctx, hello, account.verifier)
+		return s.conn.Authenticate(ctx, hello, account.Verifier)
 	case !known:
 		return pgerr.New(pgerr.InvalidAuthorization, "role %q does not exist", s.user)
 	}
@@ -90,7 +88,7 @@ func (s *session) applyStartup(parameters []wire.Parameter) error {
 			options, err = setting.SplitOptions(text)
 		case "replication":
 			if !slices.Contains([]string{"false", "off", "no", "0"}, text) {
-				err = unsupported("replication connections", "Connect to the database itself.")
+				err = pgerr.Unsupported("replication connections", "Connect to the database itself.")
 			}
 		default:
 			direct = append(direct, [2]string{strings.ToValidUTF8(p.Name, "?"), text})
@@ -111,62 +109,4 @@ func (s *session) applyStartup(parameters []wire.Parameter) error {
 	}
 	s.initial, s.settings = values, settings{current: values, lasting: values}
 	return nil
-}
-
-func (s *Server) beginLogin() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.loggingIn >= s.limits.Unauthenticated {
-		return false
-	}
-	s.loggingIn++
-	return true
-}
-
-func (s *Server) endLogin() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.loggingIn--
-}
-
-// register counts a session against the limits, and gives it an ID.
-func (s *Server) register(joined *session) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	switch {
-	case s.accepting.Err() != nil:
-		return pgerr.New(pgerr.CannotConnectNow, "the database system is shutting down")
-	case len(s.sessions) >= s.limits.Connections:
-		return pgerr.New(pgerr.TooManyConnections, "sorry, too many clients already").WithDetail("The limit is %d connections.", s.limits.Connections)
-	case s.perUser[joined.user] >= s.limits.ConnectionsPerUser:
-		return pgerr.New(pgerr.TooManyConnections, "too many connections for role %q", joined.user).WithDetail("The limit is %d for each user.", s.limits.ConnectionsPerUser)
-	}
-	for joined.id == 0 || s.sessions[joined.id] != nil {
-		s.lastID = s.lastID%math.MaxInt32 + 1
-		joined.id = s.lastID
-	}
-	s.sessions[joined.id] = joined
-	s.perUser[joined.user]++
-	return nil
-}
-
-func (s *Server) unregister(old *session) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.sessions, old.id)
-	if s.perUser[old.user]--; s.perUser[old.user] == 0 {
-		delete(s.perUser, old.user)
-	}
-}
-
-// cancel stops what a session is running, if anything. A wrong key gets no answer, like a right one.
-func (s *Server) cancel(request *pgproto3.CancelRequest) {
-	s.mu.Lock()
-	target := s.sessions[request.ProcessID]
-	s.mu.Unlock()
-	if target != nil && subtle.ConstantTimeCompare(target.key, request.SecretKey) == 1 {
-		if interrupt := target.interrupt.Load(); interrupt != nil {
-			(*interrupt)(pgerr.From(context.Canceled))
-		}
-	}
 }

@@ -7,6 +7,11 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"copyfan/internal/pgerr"
+	"copyfan/proxy/ddl"
+	"copyfan/proxy/expr"
+	"copyfan/proxy/insert"
+	"copyfan/proxy/query"
+	"copyfan/proxy/reply"
 	"copyfan/proxy/statement"
 	"copyfan/targets"
 )
@@ -14,10 +19,8 @@ import (
 // A plan is a statement made ready to run. Planning has no effects: it finds the
 // types of the parameters and of the result, which Describe needs beforehand.
 type plan struct {
-	columns []targets.Column // of the result; nil when there is none
-	// fields, when set, describe the columns in the upstream's own terms.
-	fields []pgproto3.FieldDescription
-	run    runner
+	reply.Shape
+	run runner
 }
 
 // A runner returns the statement's tag.
@@ -25,20 +28,19 @@ type runner func(context.Context, *call) (string, error)
 
 // A call is one run of a plan.
 type call struct {
-	args   []datum
+	args   expr.Args
 	emit   func(*targets.Batch) error // takes the result's rows
 	last   bool                       // nothing follows before the next Sync, or the end of the Query
 	inList bool                       // one of several statements in a Query
 	// alone is set by execute for a statement that is the whole of its transaction.
 	alone bool
 
-	// For the upstream, parameters and rows stay as they are on the wire.
-	bind pgproto3.Bind
+	// send takes the rows of the upstream, which stay as they are on the wire.
 	send func(*pgproto3.DataRow) error
 }
 
 // plan is the dispatcher: one line for each kind of statement.
-func (s *session) plan(ctx context.Context, st statement.Statement, p *parameters) (plan, error) {
+func (s *session) plan(ctx context.Context, st statement.Statement, p *expr.Parameters) (plan, error) {
 	if err := s.enter(st); err != nil {
 		return plan{}, err
 	}
@@ -52,9 +54,9 @@ func (s *session) plan(ctx context.Context, st statement.Statement, p *parameter
 	case statement.CopyTo:
 		return command(st, s.copyTo)
 	case statement.Select:
-		return s.planSelect(ctx, st, p)
+		return planQuery(query.Select(ctx, s.tx.Scope, st, p))
 	case statement.Insert:
-		return s.planInsert(ctx, st, p)
+		return planInsert(insert.Values(ctx, s.tx.Scope, st, p))
 	case statement.Delete:
 		return s.planDelete(ctx, st, p)
 	case statement.Truncate:
@@ -85,10 +87,6 @@ func (s *session) plan(ctx context.Context, st statement.Statement, p *parameter
 		return command(st, s.deallocate)
 	case statement.Close:
 		return command(st, s.closeCursor)
-	case statement.CreateTable:
-		return command(st, s.createTable)
-	case statement.DropTable:
-		return command(st, s.dropTable)
 	case statement.DDL:
 		return command(st, s.define)
 	case statement.Maintain:
@@ -96,7 +94,7 @@ func (s *session) plan(ctx context.Context, st statement.Statement, p *parameter
 	case statement.Nothing:
 		return command(st, s.nothing)
 	case statement.Unsupported:
-		return s.planCatalog(st, p)
+		return planQuery(query.Catalog(s.tx.Scope, st, p))
 	}
 	return plan{}, pgerr.New(pgerr.InternalError, "no plan for %T", st)
 }
@@ -115,16 +113,38 @@ func (s *session) execute(ctx context.Context, st statement.Statement, p plan, c
 	}
 	c.alone = c.last && !s.tx.explicit && s.tx.statements == 0
 	s.tx.statements++
-	defer s.tx.forgetTables(st)
+	switch st.(type) {
+	case statement.CopyFrom, statement.Insert, statement.Delete, statement.Select, statement.Savepoint, statement.Release:
+	default:
+		defer s.tx.ForgetTables() // which it may have changed
+	}
 	defer s.reportProgress()()
 	return p.run(ctx, c)
+}
+
+func planQuery(q query.Query, err error) (plan, error) {
+	return plan{Shape: reply.Shape{Columns: q.Columns}, run: func(ctx context.Context, c *call) (string, error) {
+		n, err := q.Run(ctx, c.args, c.emit)
+		return countTag("SELECT", n), err
+	}}, err
+}
+
+func planInsert(in *insert.Insert, err error) (plan, error) {
+	return plan{run: func(ctx context.Context, c *call) (string, error) {
+		n, err := in.Run(ctx, c.args, c.alone)
+		return countTag("INSERT 0", n), err
+	}}, err
+}
+
+func (s *session) define(ctx context.Context, st statement.DDL, _ *call) (string, error) {
+	return st.CommandTag(), ddl.Run(ctx, s.tx.Scope, st)
 }
 
 func countTag(verb string, n int64) string { return verb + " " + strconv.FormatInt(n, 10) }
 
 func (s *session) nothing(_ context.Context, st statement.Nothing, _ *call) (string, error) {
 	if st.Warning != "" {
-		s.warn(genericWarning, "%s", st.Warning)
+		s.client.Warn("%s", st.Warning)
 	}
 	return st.Tag, nil
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"copyfan/fanout/ledger"
+	"copyfan/internal/pgerr"
+	"copyfan/proxy/admin"
 )
 
 const defaultProgressInterval = 10 * time.Second
@@ -55,9 +57,9 @@ func (s *session) reportProgress() (stop func()) {
 }
 
 func progressNotice(r *ledger.Record) *pgproto3.NoticeResponse {
-	text := fmt.Sprintf("load %s is %s after %s: %d rows received; %s", r.ID, r.State, r.Age().Round(time.Second), r.Rows, progressText(r))
+	text := fmt.Sprintf("load %s is %s after %s: %d rows received; %s", r.ID, r.State, r.Age().Round(time.Second), r.Rows, admin.Progress(r))
 	return &pgproto3.NoticeResponse{
-		Severity: "NOTICE", SeverityUnlocalized: "NOTICE", Code: successfulCompletion,
+		Severity: "NOTICE", SeverityUnlocalized: "NOTICE", Code: pgerr.SuccessfulCompletion,
 		Message: strings.Trim(strconv.QuoteToASCII(text), `"`), // ASCII suits every client encoding
 	}
 }

@@ -15,7 +15,6 @@ type savepoint struct {
 	name     string
 	mark     fanout.Savepoint
 	settings settings
-	staged   stagingTables
 }
 
 func (s *session) savepoint(ctx context.Context, st statement.Savepoint, _ *call) (string, error) {
@@ -25,9 +24,10 @@ func (s *session) savepoint(ctx context.Context, st statement.Savepoint, _ *call
 	case len(s.tx.savepoints) == maxSavepoints:
 		return "", pgerr.New(pgerr.ProgramLimitExceeded, "a transaction holds at most %d savepoints", maxSavepoints).WithHint("RELEASE those that are no longer needed.")
 	}
-	mark, err := s.tx.Savepoint(ctx)
+	mark, err := s.tx.Txn.Savepoint(ctx)
 	if err == nil {
-		s.tx.savepoints = append(s.tx.savepoints, savepoint{st.Name, mark, s.settings, s.staging.tables})
+		s.tx.savepoints = append(s.tx.savepoints, savepoint{st.Name, mark, s.settings})
+		s.staging.Savepoint()
 	}
 	return "SAVEPOINT", err
 }
@@ -35,12 +35,13 @@ func (s *session) savepoint(ctx context.Context, st statement.Savepoint, _ *call
 func (s *session) release(ctx context.Context, st statement.Release, _ *call) (string, error) {
 	i, err := s.findSavepoint("RELEASE SAVEPOINT", st.Name)
 	if err == nil {
-		err = s.tx.Release(ctx, s.tx.savepoints[i].mark)
+		err = s.tx.Txn.Release(ctx, s.tx.savepoints[i].mark)
 	}
 	if err == nil {
 		err = s.upstream.Release(ctx, i)
 	}
 	if err == nil {
+		s.staging.Release(i)
 		s.tx.savepoints = s.tx.savepoints[:i]
 	}
 	return "RELEASE", err
@@ -49,13 +50,13 @@ func (s *session) release(ctx context.Context, st statement.Release, _ *call) (s
 func (s *session) rollbackTo(ctx context.Context, st statement.RollbackTo, _ *call) (string, error) {
 	i, err := s.findSavepoint("ROLLBACK TO SAVEPOINT", st.Name)
 	if err == nil {
-		err = s.tx.RollbackTo(ctx, s.tx.savepoints[i].mark)
+		err = s.tx.Txn.RollbackTo(ctx, s.tx.savepoints[i].mark)
 	}
 	if err == nil {
 		err = s.upstream.RollbackTo(ctx, i)
 	}
 	if err == nil {
-		s.staging.tables = s.tx.savepoints[i].staged
+		s.staging.RollbackTo(i)
 		s.tx.savepoints, s.tx.failed, s.settings = s.tx.savepoints[:i+1], false, s.tx.savepoints[i].settings
 	}
 	return "ROLLBACK", err

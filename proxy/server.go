@@ -14,6 +14,8 @@ import (
 
 	"copyfan/fanout"
 	"copyfan/internal/pgerr"
+	"copyfan/proxy/access"
+	"copyfan/proxy/admin"
 	"copyfan/proxy/source"
 	"copyfan/proxy/statement"
 	"copyfan/proxy/upstream"
@@ -33,7 +35,7 @@ type Server struct {
 	log      *zap.Logger
 	policy   atomic.Pointer[policy]
 
-	targets          []TargetInfo
+	targets          []admin.Target
 	reread           func() ([]string, error)
 	progressInterval time.Duration
 
@@ -71,10 +73,10 @@ func NewServer(cfg Config) (*Server, error) {
 }
 
 // Reload replaces the routes, users and certificate. A transaction that is open keeps the old ones.
-func (s *Server) Reload(routes router.Routes, users []User, config *tls.Config) error {
-	p, err := newPolicy(routes, users, config, s.trust)
+func (s *Server) Reload(routes router.Routes, users []access.User, config *tls.Config) error {
+	accounts, err := access.NewAccounts(users, s.trust)
 	if err == nil {
-		s.policy.Store(p)
+		s.policy.Store(&policy{routes, accounts, config})
 	}
 	return err
 }
@@ -140,4 +142,13 @@ func (s *Server) Shutdown(ctx context.Context) error {
 
 func shuttingDown() error {
 	return pgerr.New(pgerr.AdminShutdown, "terminating connection due to administrator command")
+}
+
+// Draining reports whether a shutdown has begun.
+func (s *Server) Draining() bool { return s.accepting.Err() != nil }
+
+// IsAdmin checks a password that was sent as it is. It takes as long for a user who does not exist.
+func (s *Server) IsAdmin(user, password string) bool {
+	account, _ := s.policy.Load().accounts.Find(user)
+	return account.Verifier.Matches(user, password) && account.Admin
 }

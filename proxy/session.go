@@ -14,7 +14,9 @@ import (
 
 	"copyfan/fanout"
 	"copyfan/internal/pgerr"
+	"copyfan/proxy/reply"
 	"copyfan/proxy/setting"
+	"copyfan/proxy/staging"
 	"copyfan/proxy/upstream"
 	"copyfan/proxy/wire"
 )
@@ -23,6 +25,7 @@ import (
 type session struct {
 	server *Server
 	conn   *wire.Conn
+	client *reply.Writer
 	log    *zap.Logger
 
 	user, database string
@@ -37,15 +40,13 @@ type session struct {
 	gone             chan struct{}
 
 	settings
-	initial      *setting.Values // what RESET goes back to
-	reported     map[string]string
-	lastReported *setting.Values
+	initial *setting.Values // what RESET goes back to
 
 	tx      *transaction    // nil between transactions
 	receipt *fanout.Receipt // of a commit whose answer has not been flushed
 
 	upstream *upstream.Session // nil when there is no upstream
-	staging  staging           // used only then
+	staging  *staging.Tables   // used only then
 
 	extended
 }
@@ -54,12 +55,14 @@ func newSession(server *Server, socket net.Conn) *session {
 	values := setting.Defaults("")
 	accepting, drain := context.WithCancelCause(server.accepting)
 	alive, abort := context.WithCancelCause(server.alive)
-	return &session{
+	s := &session{
 		accepting: accepting, alive: alive, terminate: func(cause error) { drain(cause); abort(cause) }, gone: make(chan struct{}),
 		server: server, conn: wire.NewConn(socket), log: server.log.With(zap.Stringer("client", socket.RemoteAddr())),
-		settings: settings{current: values, lasting: values}, reported: map[string]string{},
+		settings: settings{current: values, lasting: values}, staging: staging.New(server.engine.Scratch),
 		extended: extended{prepared: map[string]*prepared{}, portals: map[string]*portal{}},
 	}
+	s.client = reply.NewWriter(s.conn, s.inForce)
+	return s
 }
 
 // run serves the connection to its end.
@@ -77,7 +80,7 @@ func (s *session) run() {
 	}
 	if err != nil && !pgerr.Is(err, pgerr.ConnectionFailure) {
 		s.log.Info("connection refused or ended", zap.String("reason", pgerr.From(err).Redacted()))
-		s.sendError("FATAL", err)
+		s.client.Error("FATAL", err)
 	}
 }
 
@@ -92,7 +95,7 @@ func (s *session) survive() {
 		what = err.Error()
 	}
 	s.log.Error("connection ended by a panic", zap.String("panic", what), zap.Stack("stack"))
-	s.sendError("FATAL", pgerr.New(pgerr.InternalError, "internal error; the proxy's log has the details"))
+	s.client.Error("FATAL", pgerr.New(pgerr.InternalError, "internal error; the proxy's log has the details"))
 }
 
 func (s *session) end() {
@@ -100,10 +103,10 @@ func (s *session) end() {
 		defer s.server.unregister(s)
 	}
 	defer s.upstream.Close()
-	defer s.staging.dropAll()
+	defer s.staging.Close()
 	s.receipt.Unanswered()
 	if cause := context.Cause(s.alive); cause != nil && s.tx != nil {
-		s.tx.Blame(cause)
+		s.tx.Txn.Blame(cause)
 	}
 	if err := s.rollback(); err != nil {
 		s.log.Warn("a client left rows that cannot be taken back", zap.String("reason", pgerr.From(err).Redacted()))
@@ -156,7 +159,7 @@ func (s *session) handle(msg pgproto3.FrontendMessage, err error) {
 		}
 		s.finish(ctx, err)
 	case *pgproto3.FunctionCall:
-		s.finish(ctx, unsupported("the function call protocol", "Large objects cannot be loaded through copyfan."))
+		s.finish(ctx, pgerr.Unsupported("the function call protocol", "Large objects cannot be loaded through copyfan."))
 	default:
 		if err == nil {
 			err = s.step(ctx, msg)
@@ -194,12 +197,12 @@ func (s *session) fail(ctx context.Context, err error) {
 	// Abort first, so that a client that sees the error finds the targets' locks gone.
 	s.abort()
 	if broken := s.conn.Broken(); broken == nil || !pgerr.Is(broken, pgerr.IdleInTransaction) {
-		s.sendError("ERROR", err)
+		s.client.Error("ERROR", err)
 	}
 }
 
 func (s *session) ready() {
-	s.reportSettings()
+	s.client.ReportSettings()
 	s.conn.Send(&pgproto3.ReadyForQuery{TxStatus: s.tx.status()})
 	s.flush()
 }

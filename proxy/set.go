@@ -6,10 +6,13 @@ import (
 
 	"copyfan/fanout"
 	"copyfan/internal/pgerr"
+	"copyfan/proxy/admin"
+	"copyfan/proxy/expr"
+	"copyfan/proxy/query"
+	"copyfan/proxy/reply"
 	"copyfan/proxy/setting"
 	"copyfan/proxy/statement"
 	"copyfan/targets"
-	"copyfan/targets/value"
 )
 
 // settings are those in force, and those that a commit leaves: the same without SET LOCAL.
@@ -17,6 +20,8 @@ type settings struct {
 	current, lasting *setting.Values
 	rehearsal        fanout.Rehearsal // of copyfan.dry_run, with which it rolls back
 }
+
+func (s *session) inForce() *setting.Values { return s.current }
 
 // rehearsalInForce returns nil outside a dry run.
 func (s *session) rehearsalInForce() *fanout.Rehearsal {
@@ -26,16 +31,9 @@ func (s *session) rehearsalInForce() *fanout.Rehearsal {
 	return &s.rehearsal
 }
 
-// format is how values are read and printed in this transaction.
-func (s *session) format() *value.Settings {
-	format := s.current.Format
-	format.Now = s.tx.started
-	return &format
-}
-
 func (s *session) set(_ context.Context, st statement.Set, c *call) (string, error) {
 	if st.Local && !s.tx.explicit && !c.inList {
-		s.warn(pgerr.NoActiveTransaction, "SET LOCAL and SET TRANSACTION can only be used in transaction blocks")
+		s.client.WarnOf(pgerr.New(pgerr.NoActiveTransaction, "SET LOCAL and SET TRANSACTION can only be used in transaction blocks"))
 	}
 	return st.Tag, s.assign(st.Assignments, st.Local)
 }
@@ -58,8 +56,8 @@ func (s *session) assign(assignments []statement.Assignment, local bool) error {
 				return err
 			}
 		}
-		if next.current.DryRun != s.current.DryRun && s.tx != nil {
-			s.tx.described = nil
+		if next.current.DryRun != s.current.DryRun {
+			s.tx.ForgetTables()
 		}
 		s.settings = next
 		s.warnIfLost(a.Name)
@@ -69,7 +67,7 @@ func (s *session) assign(assignments []statement.Assignment, local bool) error {
 
 func (s *session) warnIfLost(name string) {
 	if lost := s.current.Lost(name); lost != "" {
-		s.warn(genericWarning, "%s", lost)
+		s.client.Warn("%s", lost)
 	}
 }
 
@@ -79,34 +77,34 @@ func (s *session) resetAll(context.Context, statement.ResetAll, *call) (string, 
 }
 
 func (s *session) planShow(st statement.Show) (plan, error) {
-	if p, ok := s.planListing(st.Name); ok {
-		return p, nil
-	}
-	all := strings.EqualFold(st.Name, "all")
-	columns := []targets.Column{{Name: "name"}, {Name: "setting"}, {Name: "description"}}
-	if !all {
+	q, isListing := admin.Show(s.tx.Scope, st.Name, s.server.targets)
+	switch {
+	case isListing:
+	case strings.EqualFold(st.Name, "all"):
+		q = s.showSettings([]targets.Column{{Name: "name"}, {Name: "setting"}, {Name: "description"}}, s.current.Names())
+	default:
 		spelling, _, err := s.current.Get(st.Name)
 		if err != nil {
 			return plan{}, err
 		}
-		columns = []targets.Column{{Name: spelling}}
+		q = s.showSettings([]targets.Column{{Name: spelling}}, []string{st.Name})
 	}
-	return plan{columns: columns, run: func(_ context.Context, c *call) (string, error) {
-		names := []string{st.Name}
-		if all {
-			names = s.current.Names()
-		}
-		b := &targets.Batch{Width: len(columns)}
-		for _, name := range names {
-			spelling, text, _ := s.current.Get(name)
-			if all {
-				b.Add([]byte(spelling))
-			}
-			if b.Add([]byte(text)); all {
-				b.AddNull()
-			}
-			b.EndRow(0)
-		}
-		return "SHOW", c.emit(b)
+	return plan{Shape: reply.Shape{Columns: q.Columns}, run: func(ctx context.Context, c *call) (string, error) {
+		_, err := q.Run(ctx, c.args, c.emit)
+		return "SHOW", err
 	}}, nil
+}
+
+// showSettings gives the values alone when there is one column.
+func (s *session) showSettings(columns []targets.Column, names []string) query.Query {
+	return query.Query{Columns: columns, Run: func(_ context.Context, _ expr.Args, emit query.Emit) (int64, error) {
+		rows := make([][]*string, len(names))
+		for i, name := range names {
+			spelling, text, _ := s.current.Get(name)
+			if rows[i] = []*string{&spelling, &text, nil}; len(columns) == 1 {
+				rows[i] = rows[i][1:2]
+			}
+		}
+		return int64(len(rows)), query.EmitText(rows, emit)
+	}}
 }

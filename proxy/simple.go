@@ -6,6 +6,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
+	"copyfan/internal/pgerr"
+	"copyfan/proxy/expr"
 	"copyfan/proxy/statement"
 )
 
@@ -22,15 +24,14 @@ func (s *session) query(ctx context.Context, sql string) error {
 	}
 	for _, st := range statements {
 		s.releaseTag()
-		p, err := s.dispatch(ctx, st, &parameters{})
+		p, err := s.dispatch(ctx, st, &expr.Parameters{})
 		if err != nil {
 			return err
 		}
-		rows := &rowWriter{session: s, columns: p.columns, send: s.sendRow}
-		if p.columns != nil {
-			s.describeResult(p.columns, p.fields, nil)
+		if p.Columns != nil {
+			s.client.Describe(p.Shape, nil)
 		}
-		c := &call{emit: rows.write, send: rows.send, last: len(statements) == 1, inList: len(statements) > 1}
+		c := &call{emit: s.client.Encoder(p.Columns, nil, s.client.Row), send: s.client.Row, last: len(statements) == 1, inList: len(statements) > 1}
 		if s.heldTag, err = s.execute(ctx, st.Statement, p, c); err != nil {
 			return err
 		}
@@ -39,13 +40,13 @@ func (s *session) query(ctx context.Context, sql string) error {
 }
 
 func (s *session) parse(sql string) ([]*statement.Parsed, error) {
-	text, err := s.fromClient([]byte(sql))
+	text, err := s.current.Encoding.ToUTF8([]byte(sql))
 	if err != nil {
 		return nil, err
 	}
 	sql = string(text)
 	if s.current.BackslashEscapes && strings.Contains(sql, `\`) {
-		return nil, unsupported("backslashes in statements while standard_conforming_strings is off",
+		return nil, pgerr.Unsupported("backslashes in statements while standard_conforming_strings is off",
 			"SET standard_conforming_strings = on, and write strings with escapes as E'...'.")
 	}
 	return statement.Split(sql)

@@ -13,9 +13,9 @@ func (s *session) maintain(ctx context.Context, st statement.Maintain, c *call) 
 		}
 	}
 	for _, name := range st.Tables {
-		t, err := s.resolveTable(ctx, name)
-		if err == nil && !s.rehearsing(st.Tag) {
-			err = s.tx.Maintain(ctx, t.Table, st.Analyze, st.Vacuum)
+		t, err := s.tx.ResolveTable(ctx, name)
+		if err == nil && !s.tx.Rehearsing(st.Tag) {
+			err = s.tx.Txn.Maintain(ctx, t.Table, st.Analyze, st.Vacuum)
 		}
 		if err != nil {
 			return "", err

@@ -10,7 +10,7 @@ import (
 
 	"copyfan/fanout"
 	"copyfan/internal/pgerr"
-	"copyfan/proxy"
+	"copyfan/proxy/scope"
 	"copyfan/router"
 	"copyfan/targets"
 )
@@ -107,7 +107,7 @@ func (k *checker) checkOptions(where string, route *router.Route) {
 // checkTable plans a load of one table and tries its privileges. It returns a line for each target.
 func (k *checker) checkTable(where string, table router.Table) (lines string) {
 	route := table.Route
-	dest := proxy.Destination(k.backend.Engine, table, route.Commit)
+	dest := scope.Destination(k.backend.Engine, table, route.Commit)
 	ctx, cancel := context.WithTimeout(context.Background(), k.timeout)
 	defer cancel()
 	var outlooks []fanout.Outlook

@@ -15,6 +15,7 @@ import (
 
 	"copyfan/internal/config"
 	"copyfan/proxy"
+	"copyfan/proxy/admin"
 )
 
 // A reloader puts a changed config's routes, users and certificate in force.
@@ -98,9 +99,9 @@ func (r *reloader) follow(ctx context.Context, signals <-chan os.Signal) {
 	}
 }
 
-func describeTargets(c *config.Config) (infos []proxy.TargetInfo) {
+func describeTargets(c *config.Config) (infos []admin.Target) {
 	for _, name := range slices.Sorted(maps.Keys(c.Targets)) {
-		infos = append(infos, proxy.TargetInfo{Name: name, Type: c.Targets[name].Type, Location: c.Targets[name].Location()})
+		infos = append(infos, admin.Target{Name: name, Type: c.Targets[name].Type, Location: c.Targets[name].Location()})
 	}
 	return infos
 }

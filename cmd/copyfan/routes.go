@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"copyfan/internal/config"
-	"copyfan/proxy"
+	"copyfan/proxy/access"
 	"copyfan/proxy/source"
 	"copyfan/proxy/statement"
 	"copyfan/router"
@@ -84,10 +84,10 @@ func declaredColumns(entry config.Route) (func(schema, table string) *targets.Ta
 	return func(string, string) *targets.Table { return nil }, nil
 }
 
-func buildUsers(c *config.Config) (users []proxy.User, err error) {
+func buildUsers(c *config.Config) (users []access.User, err error) {
 	for _, entry := range c.Users {
 		everything := slices.Contains(entry.Tables, "*")
-		user := proxy.User{
+		user := access.User{
 			Name: entry.Name, Password: entry.Password, Admin: entry.Admin, FullUpstream: entry.FullUpstream,
 			DDL: *cmp.Or(entry.DDL, &everything), Truncate: *cmp.Or(entry.Truncate, &everything),
 		}

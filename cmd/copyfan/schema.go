@@ -9,7 +9,7 @@ import (
 
 	"copyfan/fanout"
 	"copyfan/internal/pgerr"
-	"copyfan/proxy"
+	"copyfan/proxy/scope"
 	"copyfan/proxy/upstream"
 	"copyfan/targets"
 )
@@ -34,7 +34,7 @@ func (cmd *schemaCommand) Run() error {
 	}
 	defer b.Close()
 	ctx := context.Background()
-	tables, err := proxy.RoutedTables(ctx, b.Engine, routes)
+	tables, err := scope.RoutedTables(ctx, b.Engine, routes)
 	if err != nil {
 		return err
 	}
@@ -42,7 +42,7 @@ func (cmd *schemaCommand) Run() error {
 	defer txn.Rollback() //nolint:errcheck // it has written nothing
 	var script upstream.Script
 	for _, t := range tables {
-		switch definition, err := define(ctx, txn, proxy.Destination(b.Engine, t, t.Route.Commit)); {
+		switch definition, err := define(ctx, txn, scope.Destination(b.Engine, t, t.Route.Commit)); {
 		case err != nil:
 			return fmt.Errorf("%s: %w", t, err)
 		case definition == nil:

@@ -16,6 +16,7 @@ import (
 	"copyfan/conformance/rig"
 	"copyfan/conformance/standin/front"
 	"copyfan/proxy"
+	"copyfan/proxy/access"
 	"copyfan/router"
 )
 
@@ -153,7 +154,7 @@ func TestOtherMachinesMustUseTLS(t *testing.T) {
 	t.Parallel()
 	pair, err := tls.LoadX509KeyPair(certificate(t))
 	must(t, err)
-	address := serveInProcess(t, proxy.Config{Users: []proxy.User{{Name: "etl", Password: "secret"}}, TLS: &tls.Config{Certificates: []tls.Certificate{pair}}})
+	address := serveInProcess(t, proxy.Config{Users: []access.User{{Name: "etl", Password: "secret"}}, TLS: &tls.Config{Certificates: []tls.Certificate{pair}}})
 	dial(t, address).send(startup(v3)).expect("FATAL 28000", "EOF")
 	login(t, "postgres://etl:secret@"+address+"?sslmode=require")
 }

@@ -2,6 +2,9 @@ package pgerr
 
 // SQLSTATEs, named as in PostgreSQL's table of error codes.
 const (
+	SuccessfulCompletion = "00000"
+	Warning              = "01000"
+
 	ConnectionFailure            = "08006"
 	TransactionResolutionUnknown = "08007"
 	ProtocolViolation            = "08P01"
@@ -59,6 +62,7 @@ const (
 	DuplicateObject            = "42710"
 	DatatypeMismatch           = "42804"
 	WrongObjectType            = "42809"
+	InvalidForeignKey          = "42830"
 	UndefinedFunction          = "42883"
 	UndefinedTable             = "42P01"
 	InvalidName                = "42602"

@@ -50,6 +50,11 @@ func New(code, format string, args ...any) *Error {
 	return &Error{Class: ClassOf(code), Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
+// Unsupported refuses something that PostgreSQL would do. The hint says what to do in its place.
+func Unsupported(what, hint string) *Error {
+	return New(FeatureNotSupported, "copyfan does not support %s", what).WithHint("%s", hint)
+}
+
 // ClassOf gives the class that a SQLSTATE implies outside a commit.
 func ClassOf(code string) Class {
 	switch {

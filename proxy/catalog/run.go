@@ -57,8 +57,8 @@ func (r *run) lookUp(ctx context.Context, how, text string) (*string, error) {
 			return new(number(t.oid)), nil
 		}
 		err = pgerr.New(pgerr.UndefinedObject, "type %q does not exist", text)
-	} else if name, ok := statement.ParseName(text); !ok {
-		return nil, pgerr.New(pgerr.InvalidName, "invalid name syntax")
+	} else if name, invalid := statement.ParseName(text); invalid != nil {
+		return nil, invalid
 	} else if t, failed := r.find(ctx, name); failed == nil {
 		return new(oidOf(t.Schema, t.Name)), nil
 	} else if err = failed; !isHidden(err) {

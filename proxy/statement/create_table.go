@@ -26,6 +26,9 @@ type CreateTable struct {
 
 func (CreateTable) statement() {}
 
+// CommandTag implements DDL.
+func (CreateTable) CommandTag() string { return "CREATE TABLE" }
+
 // ColumnDef is one column of a CreateTable.
 type ColumnDef struct {
 	Name string

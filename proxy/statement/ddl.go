@@ -9,7 +9,7 @@ import (
 	"copyfan/targets/value"
 )
 
-// DDL is a statement that changes the schema, other than CREATE TABLE and DROP TABLE.
+// DDL is a statement that changes the schema.
 type DDL interface {
 	Statement
 	CommandTag() string
@@ -75,6 +75,9 @@ func (CreateSchema) statement()    {}
 func (CreateType) statement()      {}
 func (CreateSequence) statement()  {}
 func (RestartSequence) statement() {}
+
+// CommandTag implements DDL.
+func (DropTable) CommandTag() string { return "DROP TABLE" }
 
 // CommandTag implements DDL.
 func (d Drop) CommandTag() string { return "DROP " + string(d.Kind) }

@@ -67,7 +67,7 @@ func defaultOf(node *pg.Node) *ColumnDefault {
 	case slices.Contains(uuidFunctions, name):
 		return &ColumnDefault{Kind: FromRandomUUID}
 	case name == "nextval" && len(args) == 1:
-		if sequence, ok := ParseName(textOf(args[0])); ok {
+		if sequence, err := ParseName(textOf(args[0])); err == nil {
 			return &ColumnDefault{Kind: FromSequence, Sequence: Sequence{Name: sequence}}
 		}
 	case array != nil && array.Elements == nil:

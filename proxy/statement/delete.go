@@ -37,14 +37,3 @@ func convertTruncate(n *pg.TruncateStmt) Statement {
 	}
 	return t
 }
-
-// ParseName reads a name as a regclass string spells it: orders, or crm."Orders".
-func ParseName(text string) (Name, bool) {
-	statements, _ := Parse("TRUNCATE TABLE " + text)
-	if len(statements) == 1 {
-		if t, ok := statements[0].(Truncate); ok && len(t.Tables) == 1 {
-			return t.Tables[0], true
-		}
-	}
-	return Name{}, false
-}

@@ -201,12 +201,8 @@ func (in *inspection) noteSequence(arg *pg.Node, use Use) {
 	if inner := arg.GetFuncCall(); len(inner.GetArgs()) == 2 && dottedName(inner.Funcname).Table == "pg_get_serial_sequence" {
 		arg, ref.Part = inner.Args[0], false
 	}
-	var ok bool
-	// A string of digits would be read as an OID.
-	if text := stringArgument(arg); text != "" && (text[0] < '0' || text[0] > '9') {
-		ref.Name, ok = ParseName(text)
-	}
-	if !ok {
+	var err error
+	if ref.Name, err = ParseName(stringArgument(arg)); err != nil { // which digits, an OID, give too
 		in.Refusal = "a sequence that is not named by a constant"
 		return
 	}

@@ -27,16 +27,6 @@ type Unsupported struct {
 
 func (Unsupported) statement() {}
 
-// Name is a table as a statement names it. The parts that it leaves out are empty.
-type Name struct{ Database, Schema, Table string }
-
-func (n Name) String() string {
-	if n.Schema == "" {
-		return n.Table
-	}
-	return n.Schema + "." + n.Table
-}
-
 // SyntaxError is an error at a place in the SQL text.
 type SyntaxError struct {
 	Err      *pgerr.Error
@@ -155,22 +145,4 @@ func syntaxError(err error) error {
 func unsupported(format string, args ...any) *pgerr.Error {
 	return pgerr.New(pgerr.FeatureNotSupported, "copyfan does not support %s", fmt.Sprintf(format, args...)).
 		WithHint("copyfan loads rows and runs the statements around a load; docs/statements.md lists them. Run others on the database itself.")
-}
-
-func tableName(r *pg.RangeVar) Name {
-	return Name{Database: r.GetCatalogname(), Schema: r.GetSchemaname(), Table: r.GetRelname()}
-}
-
-// dottedName reads [[database.]schema.]name.
-func dottedName(parts []*pg.Node) Name {
-	names := append([]string{"", "", ""}, identifiers(parts)...)
-	return Name{Database: names[len(names)-3], Schema: names[len(names)-2], Table: names[len(names)-1]}
-}
-
-func identifiers(nodes []*pg.Node) []string {
-	var names []string
-	for _, n := range nodes {
-		names = append(names, n.GetString_().GetSval())
-	}
-	return names
 }

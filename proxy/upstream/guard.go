@@ -6,15 +6,14 @@ import (
 	"strings"
 
 	"copyfan/internal/pgerr"
+	"copyfan/proxy/access"
 	"copyfan/proxy/statement"
 )
 
 // Guard holds what the config says of one user and of the routes.
 type Guard struct {
-	User            string
-	Routed, Granted func(schema, table string) bool
-	// The user's switches. Full is the rights of the upstream's login.
-	DDL, Truncate, Full bool
+	access.User
+	Routed func(schema, table string) bool
 }
 
 // Effects are what a statement that has passed may do.
@@ -35,15 +34,15 @@ func (g Guard) Allows(class statement.Class) bool {
 	case statement.Data, statement.Definition:
 		return true
 	case statement.Shared:
-		return g.Full || g.DDL && g.grantsAll()
+		return g.FullUpstream || g.DDL && g.grantsAll()
 	case statement.Privileged:
-		return g.Full
+		return g.FullUpstream
 	}
 	return false
 }
 
 // grantsAll asks about a name that only the pattern "*" matches.
-func (g Guard) grantsAll() bool { return g.Granted("", "") }
+func (g Guard) grantsAll() bool { return g.Covers("", "") }
 
 // Pass refuses a statement that is beyond the user's rights, or that could touch a routed table.
 func (g Guard) Pass(ctx context.Context, s *Session, o *statement.Outline) (e Effects, err error) {
@@ -95,11 +94,11 @@ func (g Guard) checkForm(s *Session, o *statement.Outline) error {
 		return notForwarded(o.Refusal)
 	case !g.Allows(o.Class):
 		return g.needsFull("this kind of statement")
-	case o.Cascade && !g.Full && !g.grantsAll():
+	case o.Cascade && !g.FullUpstream && !g.grantsAll():
 		return g.needsFull("CASCADE")
 	}
 	for _, name := range o.Settings {
-		if _, _, err := s.client.Settings().Get(name); !g.Full && (err != nil || strings.Contains(name, ".") || strings.HasPrefix(strings.ToLower(name), "log_")) {
+		if _, _, err := s.client.Settings().Get(name); !g.FullUpstream && (err != nil || strings.Contains(name, ".") || strings.HasPrefix(strings.ToLower(name), "log_")) {
 			return g.needsFull("this call of current_setting()")
 		}
 	}
@@ -112,19 +111,18 @@ func (g Guard) checkRelation(o *statement.Outline, use statement.Use, r Relation
 		return nil
 	case r.System():
 		// A view of a catalog could be written through.
-		if !g.Full && (use != statement.Reads || o.Class != statement.Data || r.OID != "" && !openCatalogs.MatchString(r.String())) {
+		if !g.FullUpstream && (use != statement.Reads || o.Class != statement.Data || r.OID != "" && !openCatalogs.MatchString(r.String())) {
 			return g.needsFull("this use of " + r.String())
 		}
 		return nil
-	case !g.Granted(r.Schema, r.Name):
-		return pgerr.New(pgerr.InsufficientPrivilege, "permission denied for table %s", r.Name).
-			WithHint("In copyfan's config, the `tables` of user %q do not cover %s.", g.User, r)
+	case !g.Covers(r.Schema, r.Name):
+		return access.TableDenied(g.Name, r.Schema, r.Name)
 	case g.Routed(r.Schema, r.Name):
 		return StaleCopy(r.String(), "")
 	case use >= statement.Defines && !g.DDL:
-		return g.needs("changing the definition of "+r.String(), "ddl")
+		return access.Denied(g.Name, "changing the definition of "+r.String(), "ddl")
 	case use >= statement.Updates && use < statement.Defines && !g.Truncate:
-		return g.needs("changing or deleting rows of "+r.String(), "truncate")
+		return access.Denied(g.Name, "changing or deleting rows of "+r.String(), "truncate")
 	}
 	return nil
 }
@@ -138,7 +136,7 @@ func (g Guard) checkFunction(f function, o *statement.Outline) error {
 		return unknowable("function " + f.name + "()")
 	case naming && slices.Contains(o.Fields, f.name):
 		return notForwarded(f.name + " written as a field")
-	case g.Full, f.pure, f.builtIn && naming:
+	case g.FullUpstream, f.pure, f.builtIn && naming:
 		return nil
 	case openFunctions.MatchString(f.name) && (f.builtIn || strings.HasPrefix(f.name, "uuid_generate_") || f.name == "gen_random_uuid"):
 		return nil
@@ -146,11 +144,8 @@ func (g Guard) checkFunction(f function, o *statement.Outline) error {
 	return g.needsFull("function " + f.schema + "." + f.name + "()")
 }
 
-func (g Guard) needsFull(what string) error { return g.needs(what+" on the upstream", "full_upstream") }
-
-func (g Guard) needs(what, key string) error {
-	return pgerr.New(pgerr.InsufficientPrivilege, "permission denied for %s", what).
-		WithHint("In copyfan's config, user %q needs `%s: true`.", g.User, key)
+func (g Guard) needsFull(what string) error {
+	return access.Denied(g.Name, what+" on the upstream", "full_upstream")
 }
 
 func notForwarded(what string) error {

@@ -1,0 +1,137 @@
+package ddl
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+
+	"copyfan/fanout"
+	"copyfan/internal/pgerr"
+	"copyfan/proxy/scope"
+	"copyfan/proxy/statement"
+)
+
+// maxNameBytes is the longest name in PostgreSQL.
+const maxNameBytes = 63
+
+func (s definer) createIndex(ctx context.Context, st statement.CreateIndex) error {
+	tables, err := s.findAltered(ctx, strings.TrimSpace("CREATE INDEX "+st.Index.Name), st.Table, st.Only)
+	switch {
+	case err != nil || tables == nil:
+		return err
+	case st.IfNotExists && tables[0].Facts[scope.ConstraintFact+st.Index.Name] != "":
+		s.Client.Notice("relation %q already exists, skipping", st.Index.Name)
+		return nil
+	}
+	return s.addToPartitions(ctx, tables, st.Index, st.IfNotExists)
+}
+
+// addToPartitions adds a constraint to a table, and to its parts if they are partitions.
+func (s definer) addToPartitions(ctx context.Context, tables []scope.Table, c statement.Constraint, ifNotExists bool) error {
+	for _, t := range tables {
+		if err := s.addConstraint(ctx, t, c, ifNotExists); err != nil || !tables[0].IsPartitioned() || c.Obstacle != "" {
+			return err
+		}
+		c.Name = ""
+	}
+	return nil
+}
+
+func (s definer) addConstraint(ctx context.Context, t scope.Table, c statement.Constraint, ifNotExists bool) (err error) {
+	if c.Name == "" {
+		c.Name = constraintName(t, c)
+	}
+	if slices.ContainsFunc(c.Columns, t.Omits) {
+		c.Obstacle = "a generated column"
+	}
+	a := fanout.Alteration{Kind: fanout.AddIndex, Name: c.Name, Columns: c.Columns, Unique: c.Kind == statement.Unique, IfNotExists: ifNotExists}
+	switch {
+	case c.Obstacle != "":
+	case c.Kind == statement.PrimaryKey:
+		a.Kind = fanout.AddKey
+	case c.Kind == statement.ForeignKey:
+		if c.Obstacle, err = s.referTo(ctx, &a, c); err != nil {
+			return err
+		}
+	}
+	switch {
+	case c.Obstacle != "" && c.Kind == statement.PrimaryKey:
+		return pgerr.Unsupported("a primary key with "+c.Obstacle, "List plain columns in PRIMARY KEY.")
+	case c.Obstacle != "":
+		s.Client.Warn("the %s %s on %s was skipped: copyfan cannot pass on %s", c.Kind, c.Name, t.Name, c.Obstacle)
+	default:
+		if err = requireColumns(t, c.Columns); err == nil {
+			err = s.Txn.Alter(ctx, t.Table, a)
+		}
+	}
+	t.Facts[scope.ConstraintFact+c.Name] = string(c.Kind) // for the statement's next constraint
+	s.Txn.Learn(fanout.TableSubject(t.Name), scope.ConstraintFact+c.Name, string(c.Kind))
+	if c.Kind == statement.Index || c.Kind == statement.Unique {
+		s.Txn.Learn(subjectOf(indexSubject, statement.Name{Schema: t.Routed.Schema, Table: c.Name}), tableFact, t.Routed.Name)
+	}
+	return err
+}
+
+// referTo makes an alteration a foreign key, or else says what is in the way.
+func (s definer) referTo(ctx context.Context, a *fanout.Alteration, c statement.Constraint) (obstacle string, err error) {
+	parent, err := s.ResolveTable(ctx, c.Parent)
+	switch {
+	case err != nil:
+		return "", err
+	case parent.IsPartitioned():
+		return "a reference to a partitioned table", nil
+	case slices.ContainsFunc(c.ParentColumns, parent.Omits):
+		return "a generated column", nil
+	case c.ParentColumns == nil:
+		c.ParentColumns = parent.Key
+	}
+	if len(c.ParentColumns) != len(c.Columns) {
+		return "", pgerr.New(pgerr.InvalidForeignKey, "the columns of foreign key %s do not match a key of %s", c.Name, parent.Name).
+			WithHint("List the columns that it refers to.")
+	}
+	a.Kind, a.Parent, a.ParentColumns, a.OnDelete, a.OnUpdate = fanout.AddForeignKey, parent.Table, c.ParentColumns, c.OnDelete, c.OnUpdate
+	return "", requireColumns(parent, c.ParentColumns)
+}
+
+func requireColumns(t scope.Table, names []string) error {
+	for _, name := range names {
+		if _, err := t.Column(name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+var nameEndings = map[statement.ConstraintKind]string{
+	statement.PrimaryKey: "_pkey", statement.Unique: "_key", statement.Index: "_idx",
+	statement.ForeignKey: "_fkey", statement.Check: "_check", statement.Exclusion: "_excl",
+}
+
+// constraintName makes up a name much as PostgreSQL does, so that a script can drop it again.
+func constraintName(t scope.Table, c statement.Constraint) string {
+	if c.Kind == statement.PrimaryKey {
+		c.Columns = nil
+	}
+	stem := strings.Join(append([]string{t.Routed.Name}, c.Columns...), "_")
+	for n, ending := 1, nameEndings[c.Kind]; ; n, ending = n+1, nameEndings[c.Kind]+strconv.Itoa(n) {
+		name := strings.ToValidUTF8(stem[:min(len(stem), maxNameBytes-len(ending))], "") + ending
+		if t.Facts[scope.ConstraintFact+name] == "" || c.Kind == statement.PrimaryKey {
+			return name
+		}
+	}
+}
+
+func (s definer) dropConstraint(ctx context.Context, t scope.Table, name string) error {
+	switch kind := statement.ConstraintKind(t.Facts[scope.ConstraintFact+name]); {
+	case kind == statement.PrimaryKey, kind == "" && name == t.Routed.Name+"_pkey":
+		s.Client.Warn("the primary key %s of %s was not dropped: it stays for as long as the table", name, t.Name)
+		return nil
+	case kind != statement.Check && kind != statement.Exclusion:
+		if err := s.Txn.Alter(ctx, t.Table, fanout.Alteration{Kind: fanout.DropConstraint, Name: name}); err != nil {
+			return err
+		}
+	}
+	s.Txn.Learn(fanout.TableSubject(t.Name), scope.ConstraintFact+name, "")
+	return nil
+}

@@ -1,0 +1,47 @@
+// Package ddl runs the statements that change the schema. What targets can hold goes to them
+// through the transaction. The rest, such as enums, sequences and partitions, is kept as facts in the ledger.
+package ddl
+
+import (
+	"context"
+
+	"copyfan/proxy/scope"
+	"copyfan/proxy/statement"
+)
+
+// A definer runs DDL in one scope.
+type definer struct{ *scope.Scope }
+
+// Run runs one statement. In a dry run, the transaction keeps its changes to the session.
+func Run(ctx context.Context, in *scope.Scope, st statement.DDL) (err error) {
+	s := definer{in}
+	if err := s.RequireDDL(st.CommandTag()); err != nil {
+		return err
+	}
+	s.Rehearsing(st.CommandTag())
+	switch st := st.(type) {
+	case statement.CreateTable:
+		err = s.createTable(ctx, st)
+	case statement.DropTable:
+		err = s.dropTable(ctx, st)
+	case statement.CreateSchema: // a target that has schemas gets each with its first table
+	case statement.AlterTable:
+		err = s.alterTable(ctx, st)
+	case statement.CreateIndex:
+		err = s.createIndex(ctx, st)
+	case statement.CreateType:
+		err = s.createType(ctx, st)
+	case statement.CreateSequence:
+		err = s.createSequence(ctx, st)
+	case statement.RestartSequence:
+		err = s.moveSequence(ctx, st.Name, st.With)
+	case statement.CreateView:
+		s.Client.Warn("%s", st.Warning)
+		if name, err := s.newName(st.Name); err == nil {
+			s.Txn.Learn(subjectOf(viewSubject, name), ownerFact, s.User)
+		}
+	case statement.Drop:
+		err = s.drop(ctx, st)
+	}
+	return err
+}

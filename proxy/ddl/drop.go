@@ -1,0 +1,156 @@
+package ddl
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"copyfan/fanout"
+	"copyfan/internal/pgerr"
+	"copyfan/proxy/scope"
+	"copyfan/proxy/statement"
+)
+
+func (s definer) dropTable(ctx context.Context, st statement.DropTable) error {
+	var tables []scope.Table
+	for _, name := range st.Tables {
+		switch t, err := s.findAnywhere(ctx, name); {
+		case st.IfExists && pgerr.Is(err, pgerr.UndefinedTable):
+			s.Client.Notice("table %q does not exist, skipping", name.Table)
+		case err != nil:
+			return err
+		case !t.IsAmong(tables):
+			tables = append(tables, t)
+		}
+	}
+	return s.dropTables(ctx, tables, st.Cascade)
+}
+
+// findAnywhere also finds a table that only some of its route's targets have, and returns it in those.
+func (s definer) findAnywhere(ctx context.Context, name statement.Name) (scope.Table, error) {
+	t, missing := s.ResolveTable(ctx, name)
+	if !pgerr.Is(missing, pgerr.UndefinedTable) {
+		return t, missing
+	}
+	candidates, _ := s.Candidates(name) // with no route, there are none
+	for _, routed := range candidates {
+		if len(routed.Route.To) == 1 || !s.Granted(routed) {
+			continue
+		}
+		existing, err := s.Txn.Existing(ctx, s.Destination(routed))
+		if err != nil {
+			return t, err
+		}
+		if existing.Places != nil {
+			described, err := s.Txn.Describe(ctx, existing)
+			return scope.Table{Table: described, Routed: routed}, err
+		}
+	}
+	return t, missing
+}
+
+// dropTables drops tables with their partitions, and under cascade with those that inherit from them.
+func (s definer) dropTables(ctx context.Context, named []scope.Table, cascade bool) error {
+	tables := slices.Clone(named)
+	for _, t := range named {
+		parts, err := s.PartsOf(ctx, t)
+		if err != nil {
+			return err
+		}
+		for _, part := range parts {
+			if !cascade && !t.IsPartitioned() && !part.IsAmong(named) {
+				return pgerr.New(pgerr.DependentObjectsExist, "cannot drop table %s because other objects depend on it", t.Name).
+					WithDetail("Table %s inherits from it.", part.Name).WithHint("Use DROP ... CASCADE to drop that too.")
+			}
+			if !part.IsAmong(tables) {
+				tables = append(tables, part)
+			}
+		}
+	}
+	var destinations []fanout.Destination
+	for _, t := range tables {
+		destinations = append(destinations, t.Destination)
+		s.Txn.Learn(schemaSubject+t.Routed.Schema, t.Routed.Name, "")
+		for parent := range t.Facts.Under(scope.ParentFact) {
+			s.Txn.Learn(fanout.TableSubject(parent), scope.ChildFact+t.Name, "")
+		}
+	}
+	return s.Txn.DropTables(ctx, destinations, cascade)
+}
+
+func (s definer) drop(ctx context.Context, st statement.Drop) (err error) {
+	for _, name := range st.Names {
+		switch st.Kind {
+		case statement.SchemaObject:
+			err = s.dropSchema(ctx, name.Table, st.Cascade)
+		case statement.IndexObject:
+			err = s.dropIndex(ctx, name)
+		case statement.SequenceObject:
+			err = s.dropObject(ctx, sequenceSubject, name, st)
+		case statement.TypeObject, statement.DomainObject:
+			err = s.dropObject(ctx, typeSubject, name, st)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s definer) dropObject(ctx context.Context, kind string, name statement.Name, st statement.Drop) error {
+	o, err := s.findObject(ctx, kind, name)
+	if err == nil {
+		err = s.mayChange(o)
+	}
+	switch {
+	case err != nil:
+		return err
+	case !o.exists():
+		s.Client.Warn("%s %s was skipped: copyfan keeps no %s of that name", st.CommandTag(), name, strings.TrimSpace(kind))
+		return nil
+	case st.Cascade:
+		s.Client.Warn("CASCADE was skipped: the columns that use %s stay as they are", o.name)
+	}
+	s.Txn.Learn(o.subject, "", "")
+	return nil
+}
+
+func (s definer) dropIndex(ctx context.Context, name statement.Name) error {
+	o, err := s.findObject(ctx, indexSubject, name)
+	if err != nil {
+		return err
+	}
+	if o.exists() {
+		t, err := s.ResolveTable(ctx, statement.Name{Schema: o.name.Schema, Table: o.facts[tableFact]})
+		if err == nil && t.Facts[scope.ConstraintFact+name.Table] != "" {
+			s.Txn.Learn(o.subject, "", "")
+			return s.dropConstraint(ctx, t, name.Table)
+		} else if err != nil && !pgerr.Is(err, pgerr.UndefinedTable) {
+			return err
+		}
+	}
+	s.Client.Warn("DROP INDEX %s was skipped: no index of that name was created through copyfan", name)
+	return nil
+}
+
+// dropSchema drops, under cascade, the tables that were created in a schema through copyfan.
+func (s definer) dropSchema(ctx context.Context, schema string, cascade bool) error {
+	created, err := s.Txn.Facts(ctx, schemaSubject+schema)
+	if err != nil {
+		return err
+	}
+	var tables []scope.Table
+	for _, name := range created.Keys() {
+		if t, err := s.findAnywhere(ctx, statement.Name{Schema: schema, Table: name}); err == nil {
+			tables = append(tables, t)
+		} else if !pgerr.Is(err, pgerr.UndefinedTable) {
+			return err
+		}
+	}
+	if tables != nil && !cascade {
+		return pgerr.New(pgerr.DependentObjectsExist, "cannot drop schema %s because other objects depend on it", schema).
+			WithDetail("It holds table %s.", tables[0].Name).WithHint("Use DROP ... CASCADE to drop its tables too.")
+	}
+	s.Client.Warn("schema %s stays in its targets, with any table that was not created through copyfan", schema)
+	return s.dropTables(ctx, tables, true)
+}

@@ -1,0 +1,50 @@
+package ddl
+
+import (
+	"context"
+
+	"copyfan/fanout"
+	"copyfan/internal/pgerr"
+	"copyfan/proxy/scope"
+	"copyfan/proxy/statement"
+	"copyfan/targets"
+)
+
+func (s definer) attach(ctx context.Context, parent scope.Table, action statement.Attach) error {
+	child, err := s.ResolveTable(ctx, action.Partition)
+	switch {
+	case err != nil:
+		return err
+	case !parent.IsPartitioned():
+		return pgerr.New(pgerr.WrongObjectType, "table %q was not created through copyfan as a partitioned table", parent.Routed.Name)
+	}
+	if found, err := s.Txn.HasRows(ctx, parent.Table); err != nil {
+		return err
+	} else if found {
+		return pgerr.Unsupported("changing the partitions of a table that holds its rows itself", "Load or delete the rows through "+parent.Name+".")
+	}
+	if !action.Detach {
+		s.adopt(parent, child)
+		return nil
+	}
+	s.Txn.Learn(fanout.TableSubject(parent.Name), scope.ChildFact+child.Name, "")
+	s.Txn.Learn(fanout.TableSubject(child.Name), scope.ParentFact+parent.Name, "")
+	return nil
+}
+
+// adopt makes one table a part of another, and tells the client where its rows will be.
+func (s definer) adopt(parent, child scope.Table) {
+	link := func(from scope.Table, kind string, to scope.Table) {
+		s.Txn.Learn(fanout.TableSubject(from.Name), kind+to.Name, fanout.EncodeFact(targets.Name{Schema: to.Routed.Schema, Table: to.Routed.Name}))
+	}
+	link(parent, scope.ChildFact, child)
+	link(child, scope.ParentFact, parent)
+	notice := pgerr.Notice{
+		Warning: true,
+		Message: child.Name + " is a table of its own in the targets: rows loaded into it are in " + parent.Name + " only when read through copyfan",
+	}
+	if parent.IsPartitioned() {
+		notice.Hint = "To keep all rows in " + parent.Name + ", load them there, as a dump made with --load-via-partition-root does."
+	}
+	s.Client.Notify(notice)
+}

@@ -1,0 +1,188 @@
+package ddl
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"copyfan/fanout"
+	"copyfan/internal/pgerr"
+	"copyfan/proxy/scope"
+	"copyfan/proxy/statement"
+	"copyfan/targets"
+	"copyfan/targets/value"
+)
+
+// MayCount reports whether a column may be filled by a counter.
+func MayCount(c targets.Column) bool {
+	return c.HasDefault && c.Type.Is(value.Int2, value.Int4, value.Int8, value.Numeric)
+}
+
+// A sequence becomes the counter of the first column whose default it is. These are its facts.
+const (
+	tableFact     = "table"
+	nextFact      = "next"
+	irregularFact = "irregular"
+)
+
+func sharedSequence(table string) string { return "its sequence is the counter of " + table }
+
+func (s definer) createSequence(ctx context.Context, st statement.CreateSequence) error {
+	if o, err := s.findObject(ctx, sequenceSubject, st.Sequence.Name); err != nil {
+		return err
+	} else if st.IfNotExists && o.exists() {
+		s.Client.Notice("relation %q already exists, skipping", o.name.Table)
+		return nil
+	}
+	o, err := s.createObject(ctx, sequenceSubject, st.Sequence.Name)
+	if err == nil && st.Sequence.Start != nil {
+		s.Txn.Learn(o.subject, nextFact, strconv.FormatInt(*st.Sequence.Start, 10))
+	}
+	if err == nil && st.Sequence.Irregular {
+		s.Txn.Learn(o.subject, irregularFact, "yes")
+	}
+	return err
+}
+
+// giveCounter makes a sequence a column's counter, if a counter would give the same numbers.
+func (s definer) giveCounter(ctx context.Context, table statement.Name, c *newColumn, d *statement.ColumnDefault) error {
+	sequence := d.Sequence
+	if d.Own || sequence.Name.Table == "" {
+		sequence.Name = statement.Name{Schema: table.Schema, Table: cmp.Or(sequence.Name.Table, table.Table+"_"+c.Name+"_seq")}
+		if err := s.createSequence(ctx, statement.CreateSequence{Sequence: sequence}); err != nil {
+			return err
+		}
+	}
+	o, err := s.findObject(ctx, sequenceSubject, sequence.Name)
+	if err == nil {
+		err = s.mayChange(o)
+	}
+	if err != nil {
+		return err
+	}
+	holder, column, err := s.holderOf(ctx, o)
+	switch {
+	case err != nil:
+		return err
+	case column != "" && (holder.FullName() != table || column != c.Name):
+		c.Unfilled = sharedSequence(holder.Name)
+	case o.facts[irregularFact] != "":
+		c.Unfilled = "its sequence does not count up in ones"
+	case !o.exists():
+		c.Unfilled = "its sequence was not created through copyfan"
+	default:
+		c.Default = &targets.Default{Kind: targets.Counter}
+		if start, _ := strconv.ParseInt(cmp.Or(o.facts[nextFact], "1"), 10, 64); start != 1 {
+			c.start = &start
+		}
+		s.Txn.Learn(o.subject, tableFact, fanout.EncodeFact(targets.Name{Schema: table.Schema, Table: table.Table}))
+		s.Txn.Learn(o.subject, columnFact, c.Name)
+	}
+	return nil
+}
+
+// holderOf returns the column whose counter a sequence is, which is empty if there is none.
+func (s definer) holderOf(ctx context.Context, sequence object) (scope.Table, string, error) {
+	name, err := fanout.DecodeFact[targets.Name](sequence.facts[tableFact])
+	if err != nil || name.Table == "" {
+		return scope.Table{}, "", err
+	}
+	t, err := s.ResolveTable(ctx, statement.Name{Schema: name.Schema, Table: name.Table})
+	if pgerr.Is(err, pgerr.UndefinedTable) {
+		return t, "", nil
+	}
+	return t, sequence.facts[columnFact], err
+}
+
+func (s definer) startCounter(ctx context.Context, t scope.Table, c newColumn) error {
+	if c.start == nil {
+		return nil
+	}
+	return s.Txn.Alter(ctx, t.Table, fanout.Alteration{Kind: fanout.SetCounter, Columns: []string{c.Name}, Next: *c.start})
+}
+
+// Setval is the function setval.
+func Setval(ctx context.Context, in *scope.Scope, args []string) (*string, error) {
+	s := definer{in}
+	if err := s.RequireWritable("setval()"); err != nil {
+		return nil, err
+	}
+	next, _ := strconv.ParseInt(args[1], 10, 64)
+	if used := len(args) < 3 || args[2] == "t"; used && next < math.MaxInt64 {
+		next++
+	}
+	name, err := statement.ParseName(args[0])
+	if err != nil {
+		return nil, err
+	}
+	if s.Rehearsing("setval") {
+		return &args[1], nil
+	}
+	return &args[1], s.moveSequence(ctx, name, next)
+}
+
+// moveSequence moves the counter that a sequence has become or, failing that, is named after.
+func (s definer) moveSequence(ctx context.Context, name statement.Name, next int64) error {
+	o, err := s.findObject(ctx, sequenceSubject, name)
+	if err != nil {
+		return err
+	}
+	t, column, err := s.holderOf(ctx, o)
+	if err == nil && column == "" {
+		t, column, err = s.findCounter(ctx, name)
+	}
+	switch {
+	case err != nil:
+		return err
+	case column != "":
+		return s.Txn.Alter(ctx, t.Table, fanout.Alteration{Kind: fanout.SetCounter, Columns: []string{column}, Next: next})
+	case o.exists() && s.mayChange(o) == nil:
+		s.Txn.Learn(o.subject, nextFact, strconv.FormatInt(next, 10))
+	}
+	s.Client.Warn("sequence %s was set in no target: it is not the counter of a column in a table of yours", name)
+	return nil
+}
+
+// findCounter tries each way to read a sequence's name as table_column_seq. The column is empty if none fits.
+func (s definer) findCounter(ctx context.Context, name statement.Name) (scope.Table, string, error) {
+	stem, ok := strings.CutSuffix(name.Table, "_seq")
+	for end := strings.LastIndexByte(stem, '_'); ok && end > 0; end = strings.LastIndexByte(stem[:end], '_') {
+		t, err := s.ResolveTable(ctx, statement.Name{Schema: name.Schema, Table: stem[:end]})
+		if pgerr.Is(err, pgerr.UndefinedTable) || pgerr.Is(err, pgerr.InsufficientPrivilege) {
+			continue
+		} else if err != nil {
+			return t, "", err
+		}
+		if i := targets.FindColumn(t.Columns, stem[end+1:]); i >= 0 && MayCount(t.Columns[i]) {
+			return t, t.Columns[i].Name, nil
+		}
+	}
+	return scope.Table{}, "", nil
+}
+
+// SerialSequence is pg_get_serial_sequence. It gives a name that setval understands.
+func SerialSequence(ctx context.Context, s *scope.Scope, args []string) (*string, error) {
+	name, err := statement.ParseName(args[0])
+	if err != nil {
+		return nil, err
+	}
+	t, err := s.ResolveTable(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	column, err := t.Column(args[1])
+	if err != nil || !MayCount(column) {
+		return nil, err
+	}
+	return new(pgx.Identifier{t.Routed.Schema, t.Routed.Name + "_" + column.Name + "_seq"}.Sanitize()), nil
+}
+
+// NamesCounter reports whether a sequence is named after the counter of a routed table.
+func NamesCounter(ctx context.Context, s *scope.Scope, sequence statement.Name) (bool, error) {
+	_, column, err := definer{s}.findCounter(ctx, sequence)
+	return column != "", err
+}

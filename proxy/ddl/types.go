@@ -1,0 +1,104 @@
+package ddl
+
+import (
+	"cmp"
+	"context"
+
+	"copyfan/fanout"
+	"copyfan/proxy/expr"
+	"copyfan/proxy/statement"
+	"copyfan/targets"
+	"copyfan/targets/value"
+)
+
+// A newColumn is a column that DDL has declared, with its enum or domain resolved.
+// As a fact, it is what a column of such a type stands for.
+type newColumn struct {
+	targets.ColumnDef
+	// Unfilled is why the column has not got the default that was declared.
+	Unfilled  string `json:"unfilled,omitempty"`
+	generated bool
+	start     *int64 // of its counter, unless that is 1
+}
+
+const columnFact = "column"
+
+func (s definer) createType(ctx context.Context, st statement.CreateType) error {
+	column, err := s.resolveType(ctx, st.Column)
+	if err != nil {
+		return err
+	}
+	if d := st.Column.Default; d != nil && d.Kind == statement.FromSequence {
+		column.Default, column.Unfilled = nil, "its domain's default is a sequence, which other columns share"
+	} else if d != nil {
+		if err := s.giveDefault(ctx, statement.Name{}, &column, d); err != nil {
+			return err
+		}
+	}
+	o, err := s.createObject(ctx, typeSubject, st.Name)
+	if err != nil {
+		return err
+	}
+	if !st.Domain {
+		column.Type.Name = statement.QuoteIfNeeded(o.name.Schema) + "." + statement.QuoteIfNeeded(o.name.Table)
+	}
+	s.Txn.Learn(o.subject, columnFact, fanout.EncodeFact(column))
+	if st.Checked {
+		s.Client.Warn("domain %s was created without its CHECK constraints: copyfan does not evaluate expressions", o.name)
+	}
+	return nil
+}
+
+// resolveType gives a column of an enum or a domain what that type stands for.
+func (s definer) resolveType(ctx context.Context, def statement.ColumnDef) (newColumn, error) {
+	column := newColumn{ColumnDef: targets.ColumnDef{Name: def.Name, Type: def.Type, NotNull: def.NotNull}, generated: def.Generated}
+	if def.Type.Kind != value.Other {
+		return column, nil
+	}
+	o, err := s.findObject(ctx, typeSubject, def.TypeName)
+	if err != nil || !o.exists() {
+		return column, err
+	}
+	base, err := fanout.DecodeFact[newColumn](o.facts[columnFact])
+	switch {
+	case !def.Type.Array:
+		base.Name, base.NotNull, base.generated = def.Name, cmp.Or(base.NotNull, def.NotNull), def.Generated
+		return base, err
+	case !base.Type.Array: // an array of arrays stays text
+		column.Type = base.Type
+		column.Type.Array = true
+	}
+	return column, err
+}
+
+// giveDefault puts a default in the terms that targets have, or else says why loads must bring the column's values.
+func (s definer) giveDefault(ctx context.Context, table statement.Name, c *newColumn, d *statement.ColumnDefault) error {
+	c.Default, c.Unfilled, c.start = nil, "", nil
+	switch {
+	case d == nil:
+	case d.Kind == statement.FromConstant:
+		constant, err := s.EvaluateAs(ctx, d.Value, c.Type, expr.Args{})
+		if err == nil && !constant.Null {
+			c.Default = &targets.Default{Kind: targets.Constant, Value: append([]byte{}, constant.Bytes...)}
+		}
+		return err
+	case d.Kind == statement.FromClock && c.Type.Is(value.Date, value.Timestamp, value.TimestampTZ), d.Kind == statement.FromCalendar && c.Type.Is(value.Date):
+		c.Default = &targets.Default{Kind: targets.Now}
+	case d.Kind == statement.FromRandomUUID && c.Type.Is(value.UUID, value.Text, value.Varchar):
+		c.Default = &targets.Default{Kind: targets.RandomUUID}
+	case d.Kind == statement.FromSequence && c.Type.Is(value.Int2, value.Int4, value.Int8) && c.NotNull:
+		return s.giveCounter(ctx, table, c, d)
+	case d.Kind == statement.FromSequence:
+		c.Unfilled = "only an integer column that is NOT NULL can have a counter"
+	default:
+		c.Unfilled = "its default is an expression that copyfan cannot pass on"
+	}
+	return nil
+}
+
+// noteUnfilled records whether loads must bring a column's values, and warns if so.
+func (s definer) noteUnfilled(table string, c newColumn) {
+	if s.Txn.Unfill(table, c.Name, c.Unfilled); c.Unfilled != "" {
+		s.Client.Warn("column %q of %s has no default in its targets, so a load that leaves it out will be refused: %s", c.Name, table, c.Unfilled)
+	}
+}

@@ -1,0 +1,134 @@
+package insert
+
+import (
+	"context"
+	"io"
+
+	"copyfan/fanout"
+	"copyfan/internal/pgerr"
+	"copyfan/proxy/expr"
+	"copyfan/proxy/scope"
+	"copyfan/proxy/statement"
+	"copyfan/targets"
+)
+
+// Values plans INSERT ... VALUES.
+func Values(ctx context.Context, s *scope.Scope, st statement.Insert, p *expr.Parameters) (*Insert, error) {
+	t, err := s.FindTable(ctx, st.Table)
+	if err != nil {
+		return nil, err
+	}
+	list, err := planList(t, st)
+	if err == nil {
+		err = list.infer(p)
+	}
+	if err != nil {
+		return nil, err
+	}
+	in := &Insert{scope: s, table: t, columns: list.columns}
+	in.rows = func(ctx context.Context, args expr.Args, load func(fanout.Source) error) error {
+		return load(&valueRows{valueList: list, ctx: ctx, env: &s.Env, args: args})
+	}
+	return in, in.planConflict(st.OnConflict, func(i int) bool { return list.countDefaults(list.positions[i]) > 0 })
+}
+
+// valueList is the rows of VALUES, with the columns that they are for.
+type valueList struct {
+	rows      [][]statement.Expr
+	columns   []targets.Column
+	positions []int // of each column in a row
+}
+
+func planList(t scope.Table, st statement.Insert) (*valueList, error) {
+	names, err := t.InsertedNames(st.Columns, t.WithGenerated(), len(st.Rows[0]))
+	if err != nil {
+		return nil, err
+	}
+	list := &valueList{rows: st.Rows}
+	var loaded []string
+	for i, name := range names {
+		// A generated column may be listed, if it is given nothing but DEFAULT.
+		if column, _ := t.Column(name); !column.Generated && !t.Omits(name) || list.countDefaults(i) < len(list.rows) {
+			loaded, list.positions = append(loaded, name), append(list.positions, i)
+		}
+	}
+	if loaded == nil {
+		return nil, pgerr.Unsupported("INSERT of generated columns alone", "List another column, with DEFAULT as its value.")
+	}
+	list.columns, err = t.Pick(loaded)
+	return list, err
+}
+
+func (list *valueList) infer(p *expr.Parameters) error {
+	for _, row := range list.rows {
+		for i, column := range list.columns {
+			if e := row[list.positions[i]]; !isDefault(e) {
+				if _, err := p.Infer(e, column.Type, expr.Volatile); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func isDefault(e statement.Expr) bool {
+	_, is := e.(statement.Default)
+	return is
+}
+
+func (list *valueList) countDefaults(position int) (n int) {
+	for _, row := range list.rows {
+		if isDefault(row[position]) {
+			n++
+		}
+	}
+	return n
+}
+
+// valueRows is the fanout.Source of one run of the statement.
+type valueRows struct {
+	*valueList
+	ctx  context.Context
+	env  *expr.Env
+	args expr.Args
+
+	next    int
+	rounded int64
+}
+
+func (v *valueRows) Fill(b *targets.Batch) error {
+	for ; v.next < len(v.rows); v.next++ {
+		if b.Full() {
+			return nil
+		}
+		line := int64(v.next + 1)
+		for i, column := range v.columns {
+			if err := v.addField(b, v.rows[v.next][v.positions[i]], column); err != nil {
+				b.Truncate(b.Len())
+				return pgerr.From(err).WithLine(line).WithColumn(column.Name)
+			}
+		}
+		b.EndRow(line)
+	}
+	return io.EOF
+}
+
+func (v *valueRows) addField(b *targets.Batch, e statement.Expr, column targets.Column) error {
+	if isDefault(e) {
+		b.AddDefault()
+		return nil
+	}
+	field, err := v.env.EvaluateAs(v.ctx, e, column.Type, v.args)
+	if err != nil {
+		return err
+	}
+	if field.AddTo(b); field.Rounded {
+		v.rounded++
+	}
+	return v.env.CheckRowSize(b)
+}
+
+func (v *valueRows) Reject(err *pgerr.Error) error { return err }
+
+func (v *valueRows) Rounded() int64 { return v.rounded }

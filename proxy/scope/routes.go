@@ -1,0 +1,49 @@
+package scope
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"copyfan/fanout"
+	"copyfan/router"
+	"copyfan/targets"
+)
+
+// Destination is where a routed table's rows go, under a mode of commit.
+func Destination(engine *fanout.Engine, t router.Table, commit router.Commit) fanout.Destination {
+	route := t.Route
+	d := fanout.Destination{Name: t.String(), Writers: route.Writers, Options: route.Options, Stream: commit == router.Stream}
+	for _, target := range route.To {
+		d.Places = append(d.Places, fanout.Place{Target: target, Name: t.NameIn(engine.Traits(target).Schemas)})
+	}
+	if route.Declared != nil {
+		d.Declared = route.Declared(t.Schema, t.Name)
+	}
+	return d
+}
+
+// RoutedTables are those that a route names in full, and those of its first target that a route with a * reaches.
+func RoutedTables(ctx context.Context, engine *fanout.Engine, routes router.Routes) (tables []router.Table, _ error) {
+	for _, route := range routes {
+		if schema, name, exact := route.Match.Exact(); exact {
+			tables = append(tables, routes.Resolve(schema, name, nil)...)
+			continue
+		}
+		target := route.To[0]
+		stored, err := engine.Tables(ctx, target)
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range stored {
+			if t, ok := routes.Reaching(route, name, engine.Traits(target).Schemas); ok && !strings.HasPrefix(name.Table, targets.OwnPrefix) {
+				tables = append(tables, t)
+			}
+		}
+	}
+	slices.SortFunc(tables, func(a, b router.Table) int {
+		return cmp.Or(cmp.Compare(a.Schema, b.Schema), cmp.Compare(a.Name, b.Name))
+	})
+	return slices.Compact(tables), nil
+}

@@ -1,0 +1,64 @@
+// Package scope is what a statement sees of its session: the user and their grants, the
+// transaction, and the tables that names stand for. Packages insert, query, ddl and admin
+// run statements in a Scope, and know nothing of the protocol.
+package scope
+
+import (
+	"copyfan/fanout"
+	"copyfan/internal/pgerr"
+	"copyfan/proxy/access"
+	"copyfan/proxy/expr"
+	"copyfan/proxy/reply"
+	"copyfan/proxy/staging"
+	"copyfan/proxy/upstream"
+	"copyfan/router"
+)
+
+// Scope lasts for one transaction. A reload does not change its routes or grants.
+type Scope struct {
+	expr.Env
+	Client *reply.Writer
+	Grants access.User
+	Routes router.Routes
+
+	Engine   *fanout.Engine
+	Txn      *fanout.Txn
+	Staging  *staging.Tables
+	Upstream *upstream.Database // or nil
+
+	MaxQueryBytes int // of a query for a target, with its parameters spelled out
+
+	described map[describedKey]*fanout.Table
+}
+
+// RequireWritable refuses a statement that writes, in a read-only transaction.
+func (s *Scope) RequireWritable(what string) error {
+	if s.Settings().ReadOnly {
+		return pgerr.New(pgerr.ReadOnlyTransaction, "cannot execute %s in a read-only transaction", what)
+	}
+	return nil
+}
+
+// RequireDDL refuses a change of the schema that the user or the transaction may not make.
+func (s *Scope) RequireDDL(what string) error { return s.require(what, s.Grants.DDL, "ddl") }
+
+// RequireTruncate is the same for removing rows. A DELETE can remove as much as a TRUNCATE, so they share a grant.
+func (s *Scope) RequireTruncate(what string) error {
+	return s.require(what, s.Grants.Truncate, "truncate")
+}
+
+func (s *Scope) require(what string, granted bool, key string) error {
+	if err := s.RequireWritable(what); err != nil || granted {
+		return err
+	}
+	return access.Denied(s.User, what, key)
+}
+
+// Rehearsing reports whether a statement that writes is to be left out, and tells the client so.
+func (s *Scope) Rehearsing(what string) bool {
+	dryRun := s.Settings().DryRun
+	if dryRun {
+		s.Client.Notice("dry run: %s changed nothing", what)
+	}
+	return dryRun
+}

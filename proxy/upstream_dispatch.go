@@ -1,0 +1,92 @@
+package proxy
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"copyfan/internal/pgerr"
+	"copyfan/proxy/expr"
+	"copyfan/proxy/statement"
+	"copyfan/proxy/upstream"
+)
+
+func (s *session) planBesideUpstream(ctx context.Context, q *statement.Parsed, o *statement.Outline, p *expr.Parameters) (plan, error) {
+	routed, err := s.whichRouted(ctx, q, o.Refs)
+	if err != nil {
+		return plan{}, err
+	}
+	subject := o.Refs[0]
+	_, sequence := q.Statement.(statement.CreateSequence)
+	switch first := slices.Index(routed, true); {
+	case first < 0 && sequence && !subject.Temp: // a dump does not say yet whose counter it will be
+		if !s.tx.Grants.Covers(cmp.Or(subject.Name.Schema, s.firstSchema()), subject.Name.Table) {
+			return s.plan(ctx, q.Statement, p)
+		}
+		return s.planBoth(ctx, q, p)
+	case first < 0:
+		return s.planForward(ctx, q, p)
+	case !slices.Contains(routed, false):
+		return s.planRouted(ctx, q, p)
+	case routed[0] && !o.Drops && (o.Class != statement.Data || subject.Use == statement.Inserts || subject.Use == statement.Upserts):
+		return s.planRouted(ctx, q, p)
+	case subject.Use == statement.Creates:
+		return s.planCreateLike(ctx, q, p)
+	default:
+		return plan{}, upstream.StaleCopy(o.Refs[first].Name.String(), "")
+	}
+}
+
+// planTableless plans a statement that names no relation, where there is an upstream.
+func (s *session) planTableless(ctx context.Context, q *statement.Parsed, o *statement.Outline, p *expr.Parameters) (plan, error) {
+	_, unsupported := q.Statement.(statement.Unsupported)
+	switch {
+	case unsupported:
+		return s.planForward(ctx, q, p)
+	case o.Class == statement.Data:
+		return s.planSessionWide(ctx, q, o, p)
+	case !s.guard().Allows(o.Class) || s.routesAllOf(o.Schema):
+		return s.plan(ctx, q.Statement, p)
+	case o.Class == statement.Shared:
+		return s.planBoth(ctx, q, p)
+	}
+	return s.planForward(ctx, q, p)
+}
+
+// planSessionWide is for a SELECT of values, and for what closes cursors, drops temporary tables or releases locks.
+func (s *session) planSessionWide(ctx context.Context, q *statement.Parsed, o *statement.Outline, p *expr.Parameters) (plan, error) {
+	switch st := q.Statement.(type) {
+	case statement.Close:
+		if st.Name != "" && s.portals[st.Name] == nil {
+			return s.planForward(ctx, q, p)
+		} else if st.Name == "" && s.upstream.Connected() {
+			return s.planBoth(ctx, q, p)
+		}
+	case statement.Nothing:
+		if s.upstream.Connected() || st.Warning != "" {
+			return s.planBoth(ctx, q, p)
+		}
+	}
+	planned, err := s.tryPlan(ctx, q, p)
+	unlocks := slices.ContainsFunc(o.Functions, func(f statement.Name) bool { return f.Table == "pg_advisory_unlock_all" }) && s.upstream.Connected()
+	resolves := slices.ContainsFunc(o.Functions, func(f statement.Name) bool { return f.Table == "to_regclass" })
+	if pgerr.Is(err, pgerr.FeatureNotSupported) || unlocks || resolves {
+		return s.planForward(ctx, q, p)
+	}
+	return planned, err
+}
+
+// planBoth runs a statement that has no result on the upstream, and then here.
+func (s *session) planBoth(ctx context.Context, q *statement.Parsed, p *expr.Parameters) (plan, error) {
+	here, err := s.plan(ctx, q.Statement, p)
+	if err != nil {
+		return plan{}, err
+	}
+	there, err := s.planForward(ctx, q, p)
+	return plan{run: func(ctx context.Context, c *call) (string, error) {
+		if _, err := there.run(ctx, c); err != nil {
+			return "", err
+		}
+		return here.run(ctx, c)
+	}}, err
+}

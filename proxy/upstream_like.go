@@ -1,0 +1,87 @@
+package proxy
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"copyfan/proxy/ddl"
+	"copyfan/proxy/expr"
+	"copyfan/proxy/statement"
+	"copyfan/targets"
+	"copyfan/targets/pgfamily"
+	"copyfan/targets/value"
+)
+
+// planCreateLike creates a table on the upstream with the columns of a routed one.
+func (s *session) planCreateLike(ctx context.Context, q *statement.Parsed, p *expr.Parameters) (plan, error) {
+	sql, tag, err := statement.ExpandLikes(q.SQL, func(like statement.Like) (string, error) {
+		routed, err := s.whichRouted(ctx, q, []statement.Ref{{Name: like.Table}})
+		if err != nil || !routed[0] {
+			return "", err
+		}
+		return s.spellLike(ctx, like)
+	})
+	if err != nil {
+		return plan{}, err
+	} else if sql == q.SQL {
+		return s.planForward(ctx, q, p)
+	}
+	expanded, err := s.planForward(ctx, &statement.Parsed{SQL: sql, Offset: -1}, p)
+	return plan{run: func(ctx context.Context, c *call) (string, error) {
+		_, err := expanded.run(ctx, c)
+		return tag, err
+	}}, err
+}
+
+func (s *session) spellLike(ctx context.Context, like statement.Like) (string, error) {
+	from, columns, err := ddl.LikeColumns(ctx, s.tx.Scope, like)
+	if err != nil {
+		return "", err
+	}
+	var defaults map[string]string
+	if like.Defaults {
+		if defaults, err = s.upstream.Defaults(ctx, from.Routed.Schema, from.Routed.Name); err != nil {
+			return "", err
+		}
+	}
+	definitions, err := s.spellColumns(ctx, columns)
+	for i := 0; err == nil && i < len(columns); i++ {
+		c := columns[i]
+		if c.HasDefault || defaults[c.Name] != "" {
+			definitions[i] += " DEFAULT " + cmp.Or(defaults[c.Name], failingDefault(c.Name)+"::"+strings.TrimPrefix(definitions[i], pgfamily.SQL.Ident(c.Name)))
+		}
+		if c.NotNull {
+			definitions[i] += " NOT NULL"
+		}
+	}
+	if like.Key && len(from.Key) > 0 && !slices.ContainsFunc(from.Key, func(name string) bool { return targets.FindColumn(columns, name) < 0 }) {
+		definitions = append(definitions, "PRIMARY KEY ("+pgfamily.SQL.Idents(from.Key)+")")
+	}
+	return strings.Join(definitions, ", "), err
+}
+
+// failingDefault stands for a default that only the target knows. NULL in its place would be stored
+// without a word, so it fails when it is used, with an error that quotes the reason.
+func failingDefault(column string) string {
+	reason := "column " + column + " needs a value: only the routed table's target knows its default"
+	return "pg_catalog.concat(" + pgfamily.Quote(reason) + ")::pg_catalog.bool::pg_catalog.text"
+}
+
+// spellColumns gives each column's name and type. A type that the upstream lacks becomes text.
+func (s *session) spellColumns(ctx context.Context, columns []targets.Column) ([]string, error) {
+	definitions := make([]string, len(columns))
+	for i, c := range columns {
+		spelled := c.Type.String()
+		if c.Type.Kind == value.Enum || c.Type.Kind == value.Other {
+			known, err := s.upstream.TypeName(ctx, spelled)
+			if err != nil {
+				return nil, err
+			}
+			spelled = cmp.Or(known, value.Type{Array: c.Type.Array}.String())
+		}
+		definitions[i] = pgfamily.SQL.Ident(c.Name) + " " + spelled
+	}
+	return definitions, nil
+}
