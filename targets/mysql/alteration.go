@@ -13,9 +13,15 @@ import (
 // alteration gathers the clauses of one ALTER TABLE.
 type alteration struct {
 	*layout
-	definition string // from SHOW CREATE TABLE
-	clauses    []string
-	tooLong    []string // conditions that find the rows which the clauses would cut
+	shown   string // by SHOW CREATE TABLE
+	clauses []string
+	guards  []guard
+}
+
+// guard finds rows that the clauses would change without a word.
+type guard struct {
+	condition string
+	refusal   error
 }
 
 func (a *alteration) add(clause string) { a.clauses = append(a.clauses, clause) }
@@ -44,7 +50,10 @@ func (a *alteration) fitColumns(names []string) error {
 		if err := a.retype(c, cutType(c.columnType, lengths[i])); err != nil {
 			return err
 		}
-		a.tooLong = append(a.tooLong, fmt.Sprintf("CHAR_LENGTH(%s) > %d", plain.Ident(c.Name), lengths[i]))
+		a.guards = append(a.guards, guard{ // the server would drop trailing spaces
+			fmt.Sprintf("CHAR_LENGTH(%s) > %d", plain.Ident(c.Name), lengths[i]),
+			unsupported("table %q holds values that are too long for a key", a.table.Name).WithHint(keyLimitHint),
+		})
 	}
 	return err
 }
@@ -70,7 +79,7 @@ func (a *alteration) widenIntegers(fk targets.AddForeignKey, parent *layout) err
 // SHOW CREATE TABLE spells a default faithfully.
 func (a *alteration) retype(c *column, mysqlType string) error {
 	name := plain.Ident(c.Name)
-	_, rest, found := strings.Cut(a.definition, "\n  "+name+" "+c.columnType)
+	_, rest, found := strings.Cut(a.shown, "\n  "+name+" "+c.columnType)
 	if !found {
 		return unsupported("the definition of column %q cannot be read", c.Name)
 	}
@@ -132,6 +141,9 @@ func (a *alteration) setDefault(change targets.SetDefault) error {
 			return unsupported("a MySQL table can have only one counter")
 		}
 		a.add("ADD INDEX " + counterIndex + " (" + plain.Ident(c.Name) + ")")
+	}
+	if counter && !c.NotNull {
+		a.guards = append(a.guards, guard{plain.Ident(c.Name) + " IS NULL", unsupported("AUTO_INCREMENT would replace the NULLs in column %q", c.Name)})
 	}
 	sql, err := columnDefinition(targets.ColumnDef{Name: c.Name, Type: c.Type, NotNull: c.NotNull, Default: change.Default}, c.columnType)
 	a.add("MODIFY " + sql)

@@ -118,20 +118,20 @@ func (x *tx) alter(ctx context.Context, table *targets.Table, build func(*altera
 	if _, a.layout, err = x.target.describe(ctx, x.session, table.Name); err != nil {
 		return err
 	}
-	if err := x.conn.QueryRowContext(ctx, "SHOW CREATE TABLE "+plain.Table(table.Name)).Scan(new(string), &a.definition); err != nil {
+	if err := x.conn.QueryRowContext(ctx, "SHOW CREATE TABLE "+plain.Table(table.Name)).Scan(new(string), &a.shown); err != nil {
 		return err
 	}
 	if err := build(a); err != nil {
 		return err
 	}
-	if a.tooLong != nil { // the server would drop trailing spaces without a word
+	for _, g := range a.guards {
 		var found bool
-		query := "SELECT EXISTS (SELECT 1 FROM " + plain.Table(table.Name) + " WHERE " + strings.Join(a.tooLong, " OR ") + ")"
+		query := "SELECT EXISTS (SELECT 1 FROM " + plain.Table(table.Name) + " WHERE " + g.condition + ")"
 		if err := x.conn.QueryRowContext(ctx, query).Scan(&found); err != nil {
 			return err
 		}
 		if found {
-			return unsupported("table %q holds values that are too long for a key", table.Name).WithHint(keyLimitHint)
+			return g.refusal
 		}
 	}
 	return x.define(ctx, "ALTER TABLE "+plain.Table(table.Name)+" "+strings.Join(a.clauses, ", "))

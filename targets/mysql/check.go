@@ -50,6 +50,9 @@ func (c *column) checks() []check {
 	case asJSON:
 		return []check{c.checkJSON}
 	case asPacked:
+		if c.dataType == "inet6" {
+			return []check{c.checkIPv6}
+		}
 	}
 	return nil
 }
@@ -67,6 +70,8 @@ func (c *column) textChecks() (checks []check) {
 		return append(checks, c.repertoire(func(r rune) bool { return r <= 0xffff }))
 	case "ascii":
 		return append(checks, c.repertoire(func(rune) bool { return false }))
+	case "cp932": // the one character, in any set, that the server takes and then reads as another
+		return append(checks, c.repertoire(func(r rune) bool { return r != 0x6661 }))
 	case "latin1":
 		return append(checks, c.repertoire(inLatin1))
 	}
@@ -108,6 +113,14 @@ func (c *column) checkFullLength(field []byte) *pgerr.Error {
 		return nil
 	}
 	return pgerr.New(pgerr.StringDataLengthMismatch, "a value of %d bytes does not match MySQL's type %s, which would pad it", len(field), c.columnType)
+}
+
+// checkIPv6 refuses an IPv4 address, which newer servers turn into an IPv6 one.
+func (c *column) checkIPv6(field []byte) *pgerr.Error {
+	if !slices.Contains(field, ':') {
+		return c.cannotHold(pgerr.InvalidTextRepresentation, field)
+	}
+	return nil
 }
 
 func (c *column) checkRange(field []byte) *pgerr.Error {

@@ -17,6 +17,7 @@ const idleSeconds = 86400
 var sessionSettings = fmt.Sprintf(`SET NAMES utf8mb4, time_zone = '+00:00', autocommit = 1, completion_type = 'NO_CHAIN',
 	sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION,ERROR_FOR_DIVISION_BY_ZERO',
 	foreign_key_checks = 1, unique_checks = 1, sql_notes = 1, sql_safe_updates = 0, sql_quote_show_create = 1,
+	sql_auto_is_null = 0, lc_messages = 'en_US',
 	sql_select_limit = 18446744073709551615, lock_wait_timeout = 300, wait_timeout = %[1]d, net_write_timeout = %[1]d`, idleSeconds)
 
 // server is what differs between the servers of this family, or their settings.

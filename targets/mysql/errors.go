@@ -19,15 +19,18 @@ const (
 	errNoSuchTable     = 1146
 	errNeedsPrivilege  = 1227
 	errSubqueryRows    = 1242
+	errFromEngine      = 1296
+	errHasChildren     = 1451
 	errNoParent        = 1452
 	errDuplicateNamed  = 1586
 	errRaisedByTrigger = 1644
+	errCascadeTooDeep  = 3008
 )
 
 // refusals gives PostgreSQL's SQLSTATE for MySQL's and MariaDB's error numbers.
 var refusals = byNumber(map[string][]uint16{
 	pgerr.UniqueViolation:           {1022, errDuplicateEntry, 1169, errDuplicateNamed, 1859},
-	pgerr.ForeignKeyViolation:       {1216, 1217, 1451, errNoParent},
+	pgerr.ForeignKeyViolation:       {1216, 1217, errHasChildren, errNoParent},
 	pgerr.CheckViolation:            {1526, 3819, 4025},
 	pgerr.NotNullViolation:          {1048, 1138, 1263, 1364},
 	pgerr.StringDataRightTruncation: {1265, 1301, 1406},

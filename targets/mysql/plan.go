@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"copyfan/internal/pgerr"
 	"copyfan/targets"
 	"copyfan/targets/sqltext"
 )
@@ -15,10 +16,12 @@ type plan struct {
 	layout  *layout
 	columns []column // of a row
 	checked []checkedColumn
+	counter *column // the AUTO_INCREMENT column, when the rows leave it out
 
 	// loadClause follows the file's name in LOAD DATA. It is empty when only INSERT will do.
 	loadClause string
-	// meetsDuplicates is set while batches under ConflictUpdate find their keys taken.
+	// meetsDuplicates is set while batches under ConflictUpdate find their keys taken, and
+	// before the first: a LOAD DATA that meets one is wasted.
 	meetsDuplicates atomic.Bool
 }
 
@@ -45,9 +48,15 @@ func (t *Target) Plan(spec targets.Spec) (targets.Plan, error) {
 			p.checked = append(p.checked, checkedColumn{i, checks})
 		}
 	}
+	for i := range l.columns {
+		if c := &l.columns[i]; c.counter() && targets.FindColumn(p.Columns(), c.Name) < 0 {
+			p.counter = c
+		}
+	}
 	if p.OnConflict == targets.ConflictUpdate && !p.Keyed() {
 		p.OnConflict = targets.ConflictError // rows with no key have nothing to update
 	}
+	p.meetsDuplicates.Store(p.OnConflict == targets.ConflictUpdate)
 	if len(p.columns) > 0 && !spec.Table.NoRollback && !p.leavesRequiredColumnOut() {
 		p.loadClause = p.spellLoadClause()
 	}
@@ -85,6 +94,18 @@ func (p *plan) leavesRequiredColumnOut() bool {
 	return slices.ContainsFunc(p.Table.Columns, func(c targets.Column) bool {
 		return c.NotNull && !c.HasDefault && !c.Generated && targets.FindColumn(p.Columns(), c.Name) < 0
 	})
+}
+
+// counterClash returns an error if a duplicate is of a number that MySQL chose. At the end of
+// its type a counter repeats its last number, and ConflictSkip would leave out every row.
+func (p *plan) counterClash(warning string) error {
+	for _, ix := range p.layout.indexes {
+		if p.counter != nil && slices.Contains(ix.columns, p.counter.Name) &&
+			(strings.HasSuffix(warning, "."+ix.name+"'") || strings.HasSuffix(warning, " '"+ix.name+"'")) {
+			return pgerr.New(pgerr.NumericValueOutOfRange, "AUTO_INCREMENT has reached the end of MySQL's type %s", p.counter.columnType).WithColumn(p.counter.Name)
+		}
+	}
+	return nil
 }
 
 func (p *plan) Check(b *targets.Batch, row int) error {

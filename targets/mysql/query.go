@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"slices"
 
-	"copyfan/internal/pgerr"
 	"copyfan/targets"
 	"copyfan/targets/sqltext"
 	"copyfan/targets/value"
@@ -129,25 +128,15 @@ func (x *tx) Delete(ctx context.Context, q targets.Query) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	if l.mariaDB && len(q.Where) == 0 {
-		if err := x.refuseUnseenCascade(ctx, q.Table.Name); err != nil {
+	if len(q.Where) == 0 {
+		if err := x.refuseUnseenReferrers(ctx, q.Table.Name, cascades); err != nil {
 			return 0, err
 		}
 	}
-	return x.exec(ctx, "DELETE"+l.dialect(true).From(q))
-}
-
-// refuseUnseenCascade looks in the databases that Describe leaves out on MariaDB, since
-// emptying a table must not empty one that the client knows nothing of.
-func (x *tx) refuseUnseenCascade(ctx context.Context, name targets.Name) error {
-	n, err := x.number(ctx, fmt.Sprintf(`SELECT count(*) FROM information_schema.referential_constraints
-		WHERE constraint_schema NOT IN (%[1]s, 'information_schema', 'performance_schema', 'mysql', 'sys')
-		AND unique_constraint_schema = %[1]s AND referenced_table_name = %[2]s AND delete_rule NOT IN ('RESTRICT', 'NO ACTION')`,
-		plain.Text(cmp.Or(name.Schema, x.target.database)), plain.Text(name.Table)))
-	if n > 0 {
-		return pgerr.New(pgerr.FeatureNotSupported, "cannot empty table %q: a foreign key in another database would cascade", name)
+	if q.Truncate && !q.Table.NoRollback {
+		return x.truncate(ctx, q.Table.Name, q.Table.Referrers)
 	}
-	return err
+	return x.exec(ctx, "DELETE"+l.dialect(true).From(q))
 }
 
 func (x *tx) DeleteKeys(ctx context.Context, p targets.Plan, b *targets.Batch) error {

@@ -33,16 +33,21 @@ func (w *writer) suspendChecks(ctx context.Context) error {
 
 // resumeChecks ends suspendChecks. If the write has succeeded, it looks for rows with no parent.
 func (w *writer) resumeChecks(ctx context.Context, writeErr error) error {
-	brief, cancel := context.WithTimeout(context.WithoutCancel(ctx), rollbackTime)
-	defer cancel()
-	_, err := w.conn.ExecContext(brief, "SET foreign_key_checks = 1")
-	if err != nil {
-		w.discard()
-	}
-	if err := cmp.Or(writeErr, translate(err)); err != nil {
+	if err := cmp.Or(writeErr, w.restoreChecks(ctx)); err != nil {
 		return err
 	}
 	return w.run(ctx, w.findOrphan)
+}
+
+// restoreChecks turns foreign keys on again even after a cancel, or else closes the connection.
+func (x *tx) restoreChecks(ctx context.Context) error {
+	brief, cancel := context.WithTimeout(context.WithoutCancel(ctx), rollbackTime)
+	defer cancel()
+	_, err := x.conn.ExecContext(brief, "SET foreign_key_checks = 1")
+	if err != nil {
+		x.discard()
+	}
+	return translate(err)
 }
 
 type foreignKey struct {

@@ -17,6 +17,7 @@ type tx struct {
 
 	begun, wrote, ended bool
 	marker              string // the statement that Commit is to run first
+	holdsTurns          bool   // it has asked for a named lock, which outlives a transaction
 	stale               bool   // the server has turned read-only, so the pool must look for the new primary
 }
 
@@ -104,7 +105,7 @@ func (x *tx) Commit(ctx context.Context) error {
 		return pgerr.New(pgerr.ConnectionFailure, "the connection to MySQL was lost before COMMIT").WithClass(pgerr.Retry)
 	}
 	return x.withMarkerTable(ctx, func() error {
-		_, err := x.conn.ExecContext(ctx, x.marker+"COMMIT"+x.restoreIdleLimit())
+		_, err := x.conn.ExecContext(ctx, x.marker+"COMMIT"+x.tidy())
 		x.begun = err != nil
 		return commitError(err)
 	})
@@ -124,12 +125,15 @@ func commitError(err error) error {
 	return pgerr.New(pgerr.TransactionResolutionUnknown, "MySQL did not confirm the COMMIT: %v", err).WithClass(pgerr.Unknown).WithCause(err)
 }
 
-// restoreIdleLimit returns what must follow the statement that ends the transaction.
-func (x *tx) restoreIdleLimit() string {
-	if x.idleSeconds == idleSeconds {
-		return ""
+// tidy returns what must follow the statement that ends the transaction.
+func (x *tx) tidy() (statements string) {
+	if x.holdsTurns {
+		statements = "; DO RELEASE_ALL_LOCKS()"
 	}
-	return fmt.Sprintf("; SET wait_timeout = %d", idleSeconds)
+	if x.idleSeconds != idleSeconds {
+		statements += fmt.Sprintf("; SET wait_timeout = %d", idleSeconds)
+	}
+	return statements
 }
 
 // rollbackTime is how long Rollback waits. After that the server finishes by itself.
@@ -143,7 +147,7 @@ func (x *tx) Rollback() {
 	if x.begun {
 		ctx, cancel := context.WithTimeout(context.Background(), rollbackTime)
 		defer cancel()
-		_, err := x.conn.ExecContext(ctx, "ROLLBACK"+x.restoreIdleLimit())
+		_, err := x.conn.ExecContext(ctx, "ROLLBACK"+x.tidy())
 		x.stale = x.stale || err != nil
 	}
 	if x.stale {

@@ -3,8 +3,8 @@ package mysql
 import (
 	"cmp"
 	"context"
-	"errors"
 	"io"
+	"math/bits"
 	"slices"
 
 	"github.com/go-sql-driver/mysql"
@@ -28,7 +28,14 @@ const (
 // so that no statement is open while the client pauses.
 func (x *tx) Write(ctx context.Context, p targets.Plan, rows targets.Rows) (targets.Written, error) {
 	w := &writer{tx: x, plan: p.(*plan)}
-	err := w.writeAll(ctx, rows)
+	write := w.write
+	if w.plan.counter != nil && w.plan.loadClause != "" && w.localInfile {
+		write = w.writeNumbered
+	}
+	err := targets.Each(rows, func(b *targets.Batch) error {
+		w.wrote = true
+		return w.run(ctx, func(link context.Context) error { return write(ctx, link, b) })
+	})
 	if w.unchecked {
 		err = w.resumeChecks(ctx, err)
 	}
@@ -43,20 +50,25 @@ type writer struct {
 	written       targets.Written
 }
 
-func (w *writer) writeAll(ctx context.Context, rows targets.Rows) error {
-	for {
-		b, err := rows.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
+// mostNumbered is the most rows for which MySQL's reserves of numbers go on doubling.
+const mostNumbered = 1<<16 - 1
+
+// writeNumbered leaves no gaps in a counter. LOAD DATA reserves 1, 2, 4 and so on numbers,
+// and loses those that it has not used, so each part has one row less than a power of two.
+func (w *writer) writeNumbered(ctx, link context.Context, b *targets.Batch) error {
+	var part targets.Batch
+	for from := 0; from < b.Len(); from += part.Len() {
+		rows := min(b.Len()-from, mostNumbered)
+		if len(b.Bytes(from, from+rows)) >= minLoadBytes {
+			rows = 1<<(bits.Len(uint(rows+1))-1) - 1
 		}
-		if err != nil {
-			return err
-		}
-		w.wrote = true
-		if err := w.run(ctx, func(link context.Context) error { return w.write(ctx, link, b) }); err != nil {
+		part.Reset(b.Width)
+		part.AddRows(b, from, from+rows)
+		if err := w.write(ctx, link, &part); err != nil {
 			return err
 		}
 	}
+	return nil
 }
 
 // write stores a batch or finds its refused row. Statements run under link; ctx says when to give up.
@@ -197,6 +209,7 @@ func (w *writer) send(ctx context.Context, statement string) (out outcome, err e
 		switch {
 		case warning.Number == errDuplicateEntry || warning.Number == errDuplicateNamed:
 			out.duplicates++
+			out.fault = cmp.Or(out.fault, w.plan.counterClash(warning.Message))
 		case out.fault == nil && !slices.Contains(harmless, warning.Number):
 			// A warning has no SQLSTATE. Whatever its number, a row was not stored as it came.
 			out.fault = &mysql.MySQLError{Number: warning.Number, SQLState: [5]byte([]byte(pgerr.DataException)), Message: warning.Message}

@@ -3,7 +3,6 @@ package mysql
 import (
 	"context"
 	"io"
-	"net/url"
 	"slices"
 	"strings"
 	"testing"
@@ -13,6 +12,7 @@ import (
 	"copyfan/internal/pgerr"
 	"copyfan/targets"
 	"copyfan/targets/sqltext/sqltest"
+	"copyfan/targets/value"
 )
 
 const orders = `CREATE TABLE parents (id INT PRIMARY KEY); INSERT INTO parents VALUES (1);
@@ -117,6 +117,48 @@ func TestAutoIncrement(t *testing.T) {
 		d.OK(d.Load("t", rows...))
 		d.Equal(d.Rows("t"), rows...)
 	})
+}
+
+func TestCounterLeavesNoGaps(t *testing.T) {
+	onEachServer(t, func(d database) {
+		d.exec("CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, n INT, v TEXT)")
+		for from := 1; from < 3000; from += 1100 {
+			_, err := d.Write(d.Spec("t", targets.ConflictError, "n", "v"), numbered(from, 1100, strings.Repeat("x", 40))...)
+			d.OK(err)
+		}
+		d.Equal(d.stored("SELECT count(*) FROM t WHERE id = n"), "3300")
+	})
+}
+
+func TestSkipDoesNotHideTheEndOfACounter(t *testing.T) {
+	onEachServer(t, func(d database) {
+		d.exec("CREATE TABLE t (id TINYINT AUTO_INCREMENT PRIMARY KEY, v INT UNIQUE); INSERT INTO t VALUES (1, 127)")
+		skip := d.Spec("t", targets.ConflictSkip, "v")
+		_, err := d.Write(skip, "127")
+		d.OK(err)
+		d.exec("INSERT INTO t VALUES (127, 0)")
+		_, err = d.Write(skip, "1", "2")
+		d.Refused(err, pgerr.NumericValueOutOfRange, 1)
+		d.Equal(d.Rows("t"), "1|127", "127|0")
+	})
+}
+
+func TestNewCounterKeepsNulls(t *testing.T) {
+	onEachServer(t, func(d database) {
+		d.OK(d.Apply(targets.CreateTable{Table: targets.Name{Table: "t"}, Columns: []targets.ColumnDef{{Name: "id", Type: value.Type{Kind: value.Int4}}}}))
+		d.OK(d.Load("t", `\N`, "5"))
+		d.Refused(d.Apply(targets.SetDefault{Table: d.Table("t"), Column: "id", Default: &targets.Default{Kind: targets.Counter}}), pgerr.FeatureNotSupported, 0)
+		d.Equal(d.Rows("t"), `\N`, "5")
+	})
+}
+
+func TestScanThatIsCutShortFails(t *testing.T) {
+	d := open(t, rig.MySQL(t))
+	d.exec("CREATE TABLE t (v LONGTEXT); INSERT INTO t VALUES (REPEAT('x', 1 << 20))" + strings.Repeat("; INSERT INTO t SELECT * FROM t", 5))
+	link := rig.NewLink(t, d.url)
+	d.DB = connect(t, Config{URL: link.URL})
+	q := targets.Query{Table: d.Table("t"), Image: true}
+	d.hasClass(d.Begin().Scan(t.Context(), q, func(*targets.Batch) error { link.Cut(); return nil }), pgerr.Retry)
 }
 
 func TestDescribe(t *testing.T) {
@@ -264,13 +306,8 @@ func TestParentAfterItsChild(t *testing.T) {
 
 func TestLeastPrivilege(t *testing.T) {
 	onEachServer(t, func(d database) {
-		u, err := url.Parse(d.url)
-		d.OK(err)
-		user := rig.Unique("u")
-		d.exec(orders + "; CREATE USER " + user + " IDENTIFIED BY 'p@ss/word'; GRANT SELECT, INSERT, UPDATE, DELETE, CREATE ON " + u.Path[1:] + ".* TO " + user)
-		defer d.exec("DROP USER " + user)
-		u.User = url.UserPassword(user, "p@ss/word")
-		d.DB = connect(d.T, Config{URL: u.String()})
+		d.exec(orders)
+		d = d.asUser("SELECT, INSERT, UPDATE, DELETE, CREATE", "*")
 		rows := numbered(1000, 1000, `abc|1|\N|5`)
 		d.OK(d.Load("t", rows...))
 		d.OK(d.In(func(tx targets.Tx) error { return tx.Mark(d.T.Context(), targets.Marker{Load: "l", Key: "k"}) }))

@@ -56,6 +56,12 @@ func (t *Target) Describe(ctx context.Context, name targets.Name) (*targets.Tabl
 	return t.describe(ctx, t.db, name)
 }
 
+// Tables implements targets.Lister.
+func (t *Target) Tables(ctx context.Context) ([]targets.Name, error) {
+	names, err := sqltext.Names(ctx, t.db, "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT GLOB 'sqlite_*'")
+	return names, translate(err)
+}
+
 // Begin implements targets.Target. The write lock is taken at the first write.
 func (t *Target) Begin(ctx context.Context, _ targets.TxOptions) (targets.Tx, error) {
 	conn, err := t.db.Conn(ctx)

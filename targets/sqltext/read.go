@@ -39,6 +39,13 @@ func EachRow(rows *sql.Rows, visit func() error, dest ...any) error {
 	return rows.Err()
 }
 
+// Names runs a query that lists tables of the default schema.
+func Names(ctx context.Context, q Querier, query string) (names []targets.Name, err error) {
+	var name targets.Name
+	err = Each(ctx, q, query, func() error { names = append(names, name); return nil }, &name.Table)
+	return names, err
+}
+
 // ReadMarkers returns a load's markers from a table with columns load_id, marker and note.
 func (d Dialect) ReadMarkers(ctx context.Context, q Querier, load string) ([]targets.Marker, error) {
 	var markers []targets.Marker
