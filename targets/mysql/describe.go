@@ -6,7 +6,6 @@ import (
 	"database/sql"
 	"fmt"
 	"regexp"
-	"slices"
 
 	"copyfan/internal/pgerr"
 	"copyfan/targets"
@@ -106,11 +105,7 @@ func (t *Target) addReferrer(table *targets.Table, r targets.Referrer) {
 	if r.Table.Schema == t.database {
 		r.Table.Schema = ""
 	}
-	if i := slices.IndexFunc(table.Referrers, func(o targets.Referrer) bool { return o.Table == r.Table }); i >= 0 {
-		table.Referrers[i].Cascades = table.Referrers[i].Cascades || r.Cascades
-	} else {
-		table.Referrers = append(table.Referrers, r)
-	}
+	table.Referrers = sqltext.AddReferrer(table.Referrers, r)
 }
 
 // Tables implements targets.Lister.

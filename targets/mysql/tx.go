@@ -63,6 +63,9 @@ func (x *tx) Savepoint(ctx context.Context, name string) error {
 
 func (x *tx) RollbackTo(ctx context.Context, name string) error {
 	_, err := x.exec(ctx, "ROLLBACK TO "+plain.Ident(name))
+	if pgerr.Is(err, pgerr.InvalidSavepoint) {
+		return pgerr.From(err).WithHint("After a deadlock MySQL takes back the whole transaction, savepoints and all. Roll back, and run it again.")
+	}
 	return err
 }
 

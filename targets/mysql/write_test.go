@@ -71,6 +71,16 @@ func TestSkipAndUpdate(t *testing.T) {
 	})
 }
 
+// A stream starts with INSERT, turns to LOAD DATA when keys are new, and turns back when one is taken.
+func TestUpdateAcrossBatches(t *testing.T) {
+	onEachServer(t, func(d database) {
+		d.exec("CREATE TABLE t (id INT PRIMARY KEY, v TEXT)")
+		d.writeBatches(targets.ConflictUpdate, sqltest.Batch(2, numbered(0, 1000, "the first")...),
+			sqltest.Batch(2, numbered(1000, 1000, "the second")...), sqltest.Batch(2, numbered(1999, 1000, "the third")...))
+		d.Equal(d.Rows("t"), slices.Concat(numbered(0, 1000, "the first"), numbered(1000, 999, "the second"), numbered(1999, 1000, "the third"))...)
+	})
+}
+
 func TestFaultBehindACutListOfWarnings(t *testing.T) {
 	onEachServer(t, func(d database) {
 		d.exec(orders)

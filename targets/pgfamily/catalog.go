@@ -1,6 +1,7 @@
 package pgfamily
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -9,6 +10,7 @@ import (
 
 	"copyfan/internal/pgerr"
 	"copyfan/targets"
+	"copyfan/targets/sqltext"
 	"copyfan/targets/value"
 )
 
@@ -16,7 +18,7 @@ import (
 // Those would wait on the lock of a transaction that is itself waiting for the answer.
 // $relation stands for the table's OID.
 const (
-	relationQuery = `SELECT c.oid, n.nspname, c.relname, c.relkind, c.relhassubclass
+	relationQuery = `SELECT c.oid, n.nspname, c.relname, c.relkind, c.relhassubclass, $triggered
 		FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = $relation`
 	columnsQuery = `SELECT a.attnum, a.attname, a.atttypid, a.atttypmod, format_type(a.atttypid, a.atttypmod),
 		a.attnotnull, a.atthasdef OR a.attidentity <> '', a.attgenerated <> ''$extra
@@ -38,6 +40,8 @@ type CatalogQuery struct {
 	Relation string
 	// Extra are further expressions on each column's pg_attribute row, which is named a.
 	Extra []string
+	// Triggered, when set, is an expression for targets.Table.Triggered on the pg_class row, which is named c.
+	Triggered string
 	// Also is a further query.
 	Also string
 	// Prepared, when set, is the value of $1 for the statements that Prepare made.
@@ -45,7 +49,7 @@ type CatalogQuery struct {
 }
 
 func (q CatalogQuery) statements() []string {
-	fill := strings.NewReplacer("$relation", q.Relation, "$extra", strings.Join(append([]string{""}, q.Extra...), ", "))
+	fill := strings.NewReplacer("$relation", q.Relation, "$triggered", cmp.Or(q.Triggered, "false"), "$extra", strings.Join(append([]string{""}, q.Extra...), ", "))
 	return []string{fill.Replace(relationQuery), fill.Replace(columnsQuery), fill.Replace(keysQuery), fill.Replace(referrersQuery)}
 }
 
@@ -72,11 +76,12 @@ func (q CatalogQuery) sql() string {
 
 // Catalog is a table, in which a type that is not built in is an Other, and the facts behind it.
 type Catalog struct {
-	Table      *targets.Table
-	OID        string
-	Inherited  bool        // tables other than partitions may inherit from it
-	Attributes []Attribute // by column
-	Also       [][]string
+	Table       *targets.Table
+	OID         string
+	Inherited   bool        // tables other than partitions may inherit from it
+	Partitioned bool        // it may have partitions
+	Attributes  []Attribute // by column
+	Also        [][]string
 }
 
 // Attribute is what pg_attribute says of a column beyond targets.Column.
@@ -103,6 +108,8 @@ func ReadCatalog(ctx context.Context, r Runner, q CatalogQuery) (*Catalog, error
 	}
 	c := &Catalog{OID: relation[0], Table: &targets.Table{Name: targets.Name{Schema: relation[1], Table: relation[2]}}}
 	c.Inherited = relation[3] == "r" && relation[4] == "t"
+	c.Partitioned = relation[3] == "p" && relation[4] == "t"
+	c.Table.Triggered = relation[5] == "t"
 	for _, row := range results[1].Rows {
 		c.addColumn(row)
 	}
@@ -110,7 +117,7 @@ func ReadCatalog(ctx context.Context, r Runner, q CatalogQuery) (*Catalog, error
 		c.addKey(row)
 	}
 	for _, row := range results[3].Rows {
-		c.addReferrer(row)
+		c.AddReferrer(row)
 	}
 	if q.Also != "" {
 		c.Also = results[catalogQueries].Rows
@@ -158,16 +165,13 @@ func (c *Catalog) addKey(row []string) {
 	}
 }
 
-func (c *Catalog) addReferrer(row []string) {
+// AddReferrer takes a foreign key to the table: its own table's OID, schema and name, and its confdeltype.
+func (c *Catalog) AddReferrer(row []string) {
 	if row[0] == c.OID {
 		c.Table.SelfReferring = true
 		return
 	}
 	const noAction, restrict = "a", "r"
 	next := targets.Referrer{Table: targets.Name{Schema: row[1], Table: row[2]}, Cascades: row[3] != noAction && row[3] != restrict}
-	if all := c.Table.Referrers; len(all) > 0 && all[len(all)-1].Table == next.Table {
-		all[len(all)-1].Cascades = all[len(all)-1].Cascades || next.Cascades
-		return
-	}
-	c.Table.Referrers = append(c.Table.Referrers, next)
+	c.Table.Referrers = sqltext.AddReferrer(c.Table.Referrers, next)
 }

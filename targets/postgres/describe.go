@@ -16,11 +16,17 @@ import (
 // declaredComment begins the comment on a text column that stands for a type which the server lacks.
 const declaredComment = "copyfan:v1:declared:"
 
+// Filters on pg_trigger. In tgtype, 4 is INSERT, 8 DELETE and 32 TRUNCATE.
+const (
+	userTrigger   = "NOT tgisinternal AND tgenabled <> 'D'"
+	insertTrigger = userTrigger + " AND tgtype & 4 <> 0"
+)
+
 // catalogQuery also reads each column's comment, and whether its collation holds distinct strings equal.
 var catalogQuery = pgfamily.CatalogQuery{Relation: "(SELECT to_regclass($1))", Extra: []string{
 	"(SELECT description FROM pg_catalog.pg_description WHERE objoid = a.attrelid AND classoid = 'pg_catalog.pg_class'::regclass AND objsubid = a.attnum)",
 	"(SELECT NOT collisdeterministic FROM pg_catalog.pg_collation WHERE oid = a.attcollation)",
-}}
+}, Triggered: "c.relhastriggers AND EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = c.oid AND " + insertTrigger + ")"}
 
 func describe(ctx context.Context, r pgfamily.Runner, name targets.Name) (*targets.Table, error) {
 	catalog, err := pgfamily.ReadCatalog(ctx, r, pgfamily.CatalogQuery{Name: name, Prepared: pgfamily.SQL.Table(name)})
@@ -45,12 +51,46 @@ func describe(ctx context.Context, r pgfamily.Runner, name targets.Name) (*targe
 			table.OrderMatters = true
 		}
 	}
-	if catalog.Inherited {
-		if err := addHeirs(ctx, r, catalog); err != nil {
-			return nil, err
-		}
+	switch {
+	case catalog.Inherited:
+		err = addHeirs(ctx, r, catalog)
+	case catalog.Partitioned:
+		err = addPartitions(ctx, r, catalog)
+	}
+	if err != nil {
+		return nil, err
 	}
 	return table, nil
+}
+
+// partitionsQuery reads what partitions have that their parent has not: triggers, unique keys,
+// and foreign keys to them. pg_partition_tree would wait for locks.
+const partitionsQuery = `WITH RECURSIVE part(oid) AS (SELECT inhrelid FROM pg_catalog.pg_inherits WHERE inhparent = $parent
+		UNION SELECT inhrelid FROM pg_catalog.pg_inherits JOIN part ON inhparent = part.oid)
+	SELECT 'trigger', NULL::oid, NULL::name, NULL::name, NULL::"char" FROM pg_catalog.pg_trigger JOIN part ON tgrelid = part.oid WHERE ` + insertTrigger + `
+	UNION SELECT 'key', NULL, NULL, NULL, NULL FROM pg_catalog.pg_index JOIN part ON indrelid = part.oid
+		WHERE (indisunique OR indisexclusion) AND NOT EXISTS (SELECT FROM pg_catalog.pg_inherits WHERE inhrelid = indexrelid)
+	UNION SELECT 'referrer', CASE WHEN c.oid IN (TABLE part) THEN $parent ELSE c.oid END, n.nspname, c.relname, k.confdeltype
+		FROM pg_catalog.pg_constraint k JOIN part ON k.confrelid = part.oid JOIN pg_catalog.pg_class c ON c.oid = k.conrelid
+		JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace WHERE k.contype = 'f' AND k.conparentid = 0
+	ORDER BY 3, 4`
+
+func addPartitions(ctx context.Context, r pgfamily.Runner, catalog *pgfamily.Catalog) error {
+	results, err := r.Exec(ctx, strings.ReplaceAll(partitionsQuery, "$parent", catalog.OID+"::oid"))
+	if err != nil {
+		return err
+	}
+	for _, row := range results[0].Rows {
+		switch row[0] {
+		case "trigger":
+			catalog.Table.Triggered = true
+		case "key":
+			catalog.Table.OrderMatters = true
+		default:
+			catalog.AddReferrer(row[1:])
+		}
+	}
+	return nil
 }
 
 // addHeirs lists the tables that inherit from this one as referrers. A delete

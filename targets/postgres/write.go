@@ -25,10 +25,12 @@ func (t *tx) Write(ctx context.Context, plan targets.Plan, rows targets.Rows) (w
 	switch {
 	case pgfamily.Resolves(p):
 		written, err = t.merge(ctx, p, rows)
-	case t.alone && len(direct.Columns) > 0:
+	case t.alone && len(direct.Columns) > 0 && !p.Table.Triggered:
 		err = t.copyOrHold(ctx, direct, rows)
 	default:
-		_, _, err = t.CopyIn(ctx, direct, rows)
+		var sent, counted int64
+		sent, counted, err = t.CopyIn(ctx, direct, rows)
+		written.Dropped = sent - counted
 	}
 	return written, t.Settled(err)
 }
@@ -41,7 +43,16 @@ func (t *tx) merge(ctx context.Context, p *targets.ColumnPlan, rows targets.Rows
 	if err != nil || staged == 0 {
 		return written, err
 	}
-	results, err := t.Exec(ctx, "SAVEPOINT "+mergeSavepoint+"; "+mergeRows(p, 1, staged)+"; RELEASE "+mergeSavepoint+"; DROP TABLE "+sql.Table(stage))
+	keys, err := t.countKeys(ctx, p, staged)
+	if err != nil {
+		return written, err
+	}
+	insert := mergeRows(p, 1, staged)
+	if table := p.Table; keys == staged && !table.OrderMatters && !table.Triggered && len(p.Spec.Columns) == len(table.Stored()) {
+		// No row can meet another or be numbered, which spares sorting them all.
+		insert = pgfamily.InsertInto(p) + "SELECT " + sql.Columns(p.Spec.Columns) + " FROM " + sql.Table(stage) + pgfamily.OnConflict(p)
+	}
+	results, err := t.Exec(ctx, "SAVEPOINT "+mergeSavepoint+"; "+insert+"; RELEASE "+mergeSavepoint+"; DROP TABLE "+sql.Table(stage))
 	if err != nil {
 		if refusal := pgerr.From(err); refusal.Class == pgerr.BadRow {
 			refusal.Line = t.refusedLine(ctx, p, staged, refusal)
@@ -50,8 +61,19 @@ func (t *tx) merge(ctx context.Context, p *targets.ColumnPlan, rows targets.Rows
 	}
 	if p.OnConflict == targets.ConflictSkip {
 		written.Skipped = staged - results[1].Count()
+	} else if p.Table.Triggered && len(pgfamily.Updated(p)) > 0 {
+		written.Dropped = keys - results[1].Count()
 	}
 	return written, nil
+}
+
+// countKeys counts the distinct keys of the staged rows, or returns 0 where that is not worth a round trip.
+func (t *tx) countKeys(ctx context.Context, p *targets.ColumnPlan, staged int64) (int64, error) {
+	const cheapToSort = 1000
+	if !p.Keyed() || staged < cheapToSort && !p.Table.Triggered {
+		return 0, nil
+	}
+	return pgfamily.Number(ctx, t, "SELECT count(*) FROM (SELECT DISTINCT "+pgfamily.SQL.Idents(p.Table.Key)+" FROM "+pgfamily.SQL.Table(stage)+") AS keys")
 }
 
 // mergeRows moves the staged rows first to last into the table, as if one by one.

@@ -8,21 +8,30 @@ import (
 	"copyfan/internal/pgerr"
 	"copyfan/targets"
 	"copyfan/targets/sqltext"
+	"copyfan/targets/value"
 )
 
-// layout is what a load must know of a table beyond targets.Table.
+// uncommitted is the version of a table that a transaction described, which may yet roll back.
+const uncommitted = -1
+
+// layout is what the catalog says of a table.
 type layout struct {
+	table      *targets.Table
+	version    int64    // of the file's schema, from before the table was read
+	resolves   bool     // its definition may have ON CONFLICT clauses
+	loose      []string // columns that another program made, where a value can have several spellings
 	converting []string // columns whose affinity turns text into numbers
 	counters   []string // serial columns, which copyfan numbers
 }
 
-func (t *Target) describe(ctx context.Context, q sqltext.Querier, name targets.Name) (*targets.Table, error) {
+func (t *Target) describe(ctx context.Context, q sqltext.Querier, name targets.Name, version int64) (*targets.Table, error) {
 	name, stored, err := findTable(ctx, q, name)
 	if err != nil {
 		return nil, err
 	}
-	d := describer{q: q, table: &targets.Table{Name: name}, name: dialect.Text(name.Table), stored: stored}
-	for _, step := range []func(context.Context) error{d.readColumns, d.readKeys, d.readReferrers} {
+	d := describer{q: q, name: dialect.Text(name.Table), stored: stored}
+	d.layout = layout{table: &targets.Table{Name: name}, version: version, resolves: strings.Contains(strings.ToUpper(stored.String()), "CONFLICT")}
+	for _, step := range []func(context.Context) error{d.readColumns, d.readKeys, d.readReferrers, d.readTriggers} {
 		if err := step(ctx); err != nil {
 			return nil, translate(err)
 		}
@@ -50,8 +59,7 @@ type describer struct {
 	q      sqltext.Querier
 	name   string // as a literal
 	stored definition
-	table  *targets.Table
-	layout layout
+	layout
 }
 
 func (d *describer) readColumns(ctx context.Context) error {
@@ -68,12 +76,15 @@ func (d *describer) readColumns(ctx context.Context) error {
 		if !ours {
 			c.Type = nearestType(declared)
 		}
+		if !ours && (!c.Type.Is(value.Text, value.Varchar) || !holdsText(declared)) {
+			d.loose = append(d.loose, c.Name)
+		}
 		if memo.Counter {
 			c.HasDefault = true
-			d.layout.counters = append(d.layout.counters, c.Name)
+			d.counters = append(d.counters, c.Name)
 		}
 		if convertsNumbers(declared) {
-			d.layout.converting = append(d.layout.converting, c.Name)
+			d.converting = append(d.converting, c.Name)
 		}
 		d.table.Columns = append(d.table.Columns, c)
 		return nil
@@ -118,4 +129,9 @@ func (d *describer) readReferrers(ctx context.Context) error {
 		}
 		return nil
 	}, &r.Table.Table, &r.Cascades)
+}
+
+func (d *describer) readTriggers(ctx context.Context) error {
+	query := "SELECT count(*) > 0 FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = " + d.name + " COLLATE NOCASE"
+	return sqltext.Each(ctx, d.q, query, nothing, &d.table.Triggered)
 }

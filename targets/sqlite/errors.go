@@ -58,6 +58,7 @@ var messageStates = []struct{ words, state string }{
 	{"duplicate column", pgerr.DuplicateColumn},
 	{"too many columns", pgerr.TooManyColumns},
 	{"foreign key mismatch", pgerr.InvalidTableDefinition},
+	{unreadable, pgerr.FeatureNotSupported},
 	{"syntax error", pgerr.SyntaxError},
 }
 

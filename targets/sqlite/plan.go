@@ -10,6 +10,7 @@ import (
 
 type plan struct {
 	targets.ColumnPlan
+	verb       string   // of its INSERT
 	converting []int    // the columns of a row whose affinity can change a value
 	numbered   []string // serial columns that the rows leave out
 }
@@ -20,7 +21,7 @@ func (t *Target) Plan(spec targets.Spec) (targets.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &plan{ColumnPlan: targets.NewColumnPlan(spec)}
+	p := &plan{ColumnPlan: targets.NewColumnPlan(spec), verb: layout.insertVerb()}
 	for i, c := range p.Columns() {
 		if slices.Contains(layout.converting, c.Name) {
 			p.converting = append(p.converting, i)
@@ -51,10 +52,22 @@ func (p *plan) Check(b *targets.Batch, row int) error {
 // width is the number of parameters that a row takes.
 func (p *plan) width() int { return len(p.Columns()) + len(p.numbered) }
 
-// insert is the statement for so many rows. OR ABORT overrides a table's own
-// ON CONFLICT clauses, which could drop or replace rows unseen.
+// insertVerb overrides a table's own ON CONFLICT clauses, which could drop or replace rows unseen.
+func (l *layout) insertVerb() string {
+	switch {
+	case l.table.Triggered && !l.resolves:
+		return "INSERT" // an OR would override the triggers' own OR IGNORE too
+	case l.table.Triggered || l.table.SelfReferring:
+		return "INSERT OR ABORT"
+	}
+	// A refused row ends the write anyway. To take back the rows before it,
+	// SQLite would first copy every page that each statement touches.
+	return "INSERT OR FAIL"
+}
+
+// insert is the statement for so many rows.
 func (p *plan) insert(rows int) string {
-	sql := "INSERT OR ABORT INTO " + dialect.Table(p.Table.Name)
+	sql := p.verb + " INTO " + dialect.Table(p.Table.Name)
 	if p.width() == 0 {
 		return sql + " DEFAULT VALUES"
 	}
@@ -64,6 +77,11 @@ func (p *plan) insert(rows int) string {
 	}
 	row := ",(?" + strings.Repeat(",?", p.width()-1) + ")"
 	return sql + " (" + dialect.Idents(append(names, p.numbered...)) + ") VALUES " + strings.Repeat(row, rows)[1:] + p.onConflict()
+}
+
+// skips reports whether a row whose key is taken changes nothing.
+func (p *plan) skips() bool {
+	return p.OnConflict == targets.ConflictSkip || p.OnConflict == targets.ConflictUpdate && len(sqltext.UpdatedColumns(p.Spec)) == 0
 }
 
 func (p *plan) onConflict() string {

@@ -51,9 +51,16 @@ func (*Target) Traits() targets.Traits {
 	return targets.Traits{MaxWriters: 1, Savepoints: true, TransactionalDDL: true}
 }
 
-// Describe implements targets.Target.
+// Describe implements targets.Target. It reads a table again only once the file's schema has changed.
 func (t *Target) Describe(ctx context.Context, name targets.Name) (*targets.Table, error) {
-	return t.describe(ctx, t.db, name)
+	var version int64
+	if err := t.db.QueryRowContext(ctx, "PRAGMA schema_version").Scan(&version); err != nil {
+		return nil, translate(err)
+	}
+	if l, err := t.catalog.Get(name); err == nil && l.version == version {
+		return l.table, nil
+	}
+	return t.describe(ctx, t.db, name, version)
 }
 
 // Tables implements targets.Lister.
@@ -111,7 +118,9 @@ const connectOptions = "_journal_mode=WAL&_synchronous=FULL&_foreign_keys=on&_bu
 // Driver implements driver.Connector.
 func (*connector) Driver() driver.Driver {
 	return &sqlite3.SQLiteDriver{ConnectHook: func(conn *sqlite3.SQLiteConn) error {
-		return errors.Join(conn.RegisterCollation(numberOrder, compareNumbers), conn.RegisterCollation(timeOrder, compareTimes))
+		_, err := conn.Exec("PRAGMA fullfsync = on", nil) // on macOS, a plain sync stops at the drive's cache
+		return errors.Join(err, conn.RegisterFunc(respelled, newRespeller(), true),
+			conn.RegisterCollation(numberOrder, compareNumbers), conn.RegisterCollation(timeOrder, compareTimes))
 	}}
 }
 

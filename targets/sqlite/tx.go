@@ -59,14 +59,23 @@ func (x *tx) exec(ctx context.Context, statements string) (int64, error) {
 
 // Describe reads a table as this transaction sees it, its own changes included.
 func (x *tx) Describe(ctx context.Context, name targets.Name) (*targets.Table, error) {
-	return x.target.describe(ctx, x.conn, name)
+	return x.target.describe(ctx, x.conn, name, uncommitted)
 }
 
 func (x *tx) Delete(ctx context.Context, q targets.Query) (int64, error) {
-	if err := checkWhere(q); err != nil {
+	d, err := x.target.filtering(q)
+	if err != nil {
 		return 0, err
 	}
-	return x.exec(ctx, "DELETE"+dialect.From(q))
+	n, err := x.exec(ctx, "DELETE"+d.From(q))
+	if err != nil || !q.Truncate || !q.Table.Triggered {
+		return n, err
+	}
+	q.Limit = 1
+	if left, err := x.Count(ctx, q); err != nil || left == 0 {
+		return n, err
+	}
+	return 0, pgerr.New(pgerr.FeatureNotSupported, "cannot truncate table %q: a trigger keeps rows from being deleted", q.Table.Name)
 }
 
 func (x *tx) DeleteKeys(ctx context.Context, p targets.Plan, b *targets.Batch) error {
@@ -78,7 +87,8 @@ func (x *tx) DeleteKeys(ctx context.Context, p targets.Plan, b *targets.Batch) e
 }
 
 func (x *tx) Scan(ctx context.Context, q targets.Query, emit func(*targets.Batch) error) error {
-	if err := checkWhere(q); err != nil {
+	d, err := x.target.filtering(q)
+	if err != nil {
 		return err
 	}
 	if q.Image {
@@ -89,14 +99,15 @@ func (x *tx) Scan(ctx context.Context, q targets.Query, emit func(*targets.Batch
 	if list == "" {
 		list = "1"
 	}
-	return translate(sqltext.ReadBatches(ctx, x.conn, dialect.Select(list, q), q.Columns, emit))
+	return translate(sqltext.ReadBatches(ctx, x.conn, d.Select(list, q), q.Columns, emit))
 }
 
 func (x *tx) Count(ctx context.Context, q targets.Query) (n int64, err error) {
-	if err := checkWhere(q); err != nil {
+	d, err := x.target.filtering(q)
+	if err != nil {
 		return 0, err
 	}
-	err = x.conn.QueryRowContext(ctx, dialect.Count(q)).Scan(&n)
+	err = x.conn.QueryRowContext(ctx, d.Count(q)).Scan(&n)
 	return n, translate(err)
 }
 

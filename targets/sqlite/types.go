@@ -33,6 +33,11 @@ func convertsNumbers(name string) bool {
 	return strings.Contains(name, "INT") || name != "" && !containsAny(name, "CHAR", "CLOB", "TEXT", "BLOB")
 }
 
+// holdsText reports whether a type's affinity is TEXT.
+func holdsText(name string) bool {
+	return !convertsNumbers(name) && containsAny(strings.ToUpper(name), "CHAR", "CLOB", "TEXT")
+}
+
 func containsAny(s string, parts ...string) bool {
 	for _, part := range parts {
 		if strings.Contains(s, part) {

@@ -1,50 +1,59 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"database/sql/driver"
-	"errors"
-	"io"
+	"fmt"
 
 	"github.com/mattn/go-sqlite3"
 
 	"copyfan/internal/pgerr"
 	"copyfan/targets"
+	"copyfan/targets/sqltext"
 )
 
 // statementValues is about how many values one INSERT takes.
 const statementValues = 1024
 
 func (x *tx) Write(ctx context.Context, p targets.Plan, rows targets.Rows) (targets.Written, error) {
-	// The lock is not taken until there is something to write.
-	b, err := rows.Next()
-	if errors.Is(err, io.EOF) {
-		return targets.Written{}, nil
-	}
-	if err != nil {
-		return targets.Written{}, err
-	}
 	w := &writer{plan: p.(*plan), statements: map[int]*sqlite3.SQLiteStmt{}}
-	if w.counters, err = x.readCounters(ctx, w.plan); err != nil {
-		return targets.Written{}, err
-	}
-	err = x.conn.Raw(func(conn any) error { //nolint:forbidigo // database/sql's signature
-		w.conn = conn.(*sqlite3.SQLiteConn)
-		defer w.closeStatements()
-		return w.writeAll(ctx, b, rows)
+	w.skips = w.plan.skips()
+	defer w.closeStatements()
+	err := targets.Each(rows, func(b *targets.Batch) (err error) {
+		if w.conn == nil { // the lock is not taken until there is something to write
+			if w.counters, err = x.readCounters(ctx, w.plan); err != nil {
+				return err
+			}
+		}
+		return x.conn.Raw(func(conn any) error { //nolint:forbidigo // database/sql's signature
+			w.conn = conn.(*sqlite3.SQLiteConn)
+			return w.writeBatch(ctx, b)
+		})
 	})
 	if w.deferred {
-		if err == nil {
-			err = x.checkForeignKeys(ctx, "s.name = "+dialect.Text(w.plan.Table.Name.Table))
-		}
-		if _, off := x.exec(context.WithoutCancel(ctx), "PRAGMA defer_foreign_keys = off"); err == nil {
-			err = off
-		}
+		err = x.resumeChecks(ctx, w.plan, err)
 	}
 	for i := 0; i < len(w.counters) && err == nil; i++ {
 		err = x.setCounter(ctx, w.plan.Table.Name, w.plan.numbered[i], w.counters[i])
 	}
 	return w.written, err
+}
+
+// resumeChecks ends the deferral of foreign keys. SQLite then forgets the violations
+// that it has counted, so every table that the write could have broken is checked.
+func (x *tx) resumeChecks(ctx context.Context, p *plan, err error) error {
+	tables := []string{p.Table.Name.Table}
+	if p.OnConflict == targets.ConflictUpdate {
+		for _, r := range p.Table.Referrers {
+			tables = append(tables, r.Table.Table)
+		}
+	}
+	if err == nil {
+		err = x.checkForeignKeys(ctx, fmt.Sprintf("(%t OR s.name IN (%s))", p.Table.Triggered, sqltext.List(tables, dialect.Text)))
+	}
+	_, off := x.exec(context.WithoutCancel(ctx), "PRAGMA defer_foreign_keys = off")
+	return cmp.Or(err, off)
 }
 
 // writer runs one Write on the driver's own connection, which binds a whole statement in one call to C.
@@ -54,37 +63,31 @@ type writer struct {
 	statements map[int]*sqlite3.SQLiteStmt // by their number of rows
 	args       []driver.NamedValue
 	counters   []int64 // the next value of each of plan.numbered
+	skips      bool    // see plan.skips
 	deferred   bool    // foreign keys are off until the end of the write
 	written    targets.Written
 }
 
-func (w *writer) writeAll(ctx context.Context, b *targets.Batch, rows targets.Rows) error {
+func (w *writer) writeBatch(ctx context.Context, b *targets.Batch) error {
 	most := 1
 	if width := w.plan.width(); width > 0 {
 		most = max(1, statementValues/width)
 	}
-	for {
-		for from := 0; from < b.Len(); {
-			if err := ctx.Err(); err != nil {
-				return translate(err)
-			}
-			// The end of a batch goes in halves, so that few statements need preparing.
-			n := most
-			for n > b.Len()-from {
-				n /= 2
-			}
-			if err := w.write(b, from, from+n); err != nil {
-				return err
-			}
-			from += n
+	for from := 0; from < b.Len(); {
+		if err := ctx.Err(); err != nil {
+			return translate(err)
 		}
-		var err error
-		if b, err = rows.Next(); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
+		// The end of a batch goes in halves, so that few statements need preparing.
+		n := most
+		for n > b.Len()-from {
+			n /= 2
+		}
+		if err := w.write(b, from, from+n); err != nil {
 			return err
 		}
+		from += n
 	}
+	return nil
 }
 
 // write inserts rows [from, to), and finds the line of one that is refused.
@@ -107,10 +110,13 @@ func (w *writer) write(b *targets.Batch, from, to int) error {
 	case to-from == 1:
 		return refusal.WithLine(b.Lines[from])
 	}
-	for row := from; row < to; row++ {
-		if err := w.write(b, row, row+1); err != nil {
-			return err
-		}
+	// Under FAIL the rows before the refused one have stayed.
+	kept, err := w.changes()
+	for row := from + int(kept); row < to && err == nil; row++ {
+		err = w.write(b, row, row+1)
+	}
+	if err != nil && pgerr.From(err).Code == refusal.Code {
+		return err
 	}
 	return refusal
 }
@@ -133,20 +139,28 @@ func (w *writer) insert(b *targets.Batch, from, to int) error {
 	for i := range w.counters {
 		w.counters[i] += int64(to - from)
 	}
-	if w.plan.OnConflict == targets.ConflictUpdate {
-		return nil
-	}
-	changed, err := w.conn.Exec("SELECT 1", nil) // its result holds the last INSERT's count
-	if err != nil {
+	stored, err := w.changes()
+	switch missing := int64(to-from) - stored; {
+	case err != nil:
 		return err
-	}
-	stored, _ := changed.RowsAffected()
-	missing := int64(to-from) - stored
-	if missing > 0 && w.plan.OnConflict != targets.ConflictSkip {
+	case w.plan.OnConflict == targets.ConflictSkip:
+		w.written.Skipped += missing
+	case w.skips || missing == 0:
+	case w.plan.OnConflict == targets.ConflictUpdate:
+		w.written.Dropped += missing
+	default:
 		return pgerr.New(pgerr.IntegrityConstraintViolation, "a trigger on table %q dropped rows", w.plan.Table.Name).WithClass(pgerr.Fatal)
 	}
-	w.written.Skipped += missing
 	return nil
+}
+
+// changes counts the rows that the last INSERT stored or updated.
+func (w *writer) changes() (int64, error) {
+	result, err := w.conn.Exec("SELECT 1", nil) // its result holds the count
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
 }
 
 func (w *writer) bind(b *targets.Batch, from, to int) {

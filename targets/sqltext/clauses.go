@@ -75,6 +75,16 @@ func FirstKey(columns []targets.Column, keys [][]string) []string {
 	return nil
 }
 
+// AddReferrer adds one foreign key to a list that has each table once.
+func AddReferrer(list []targets.Referrer, r targets.Referrer) []targets.Referrer {
+	i := slices.IndexFunc(list, func(other targets.Referrer) bool { return other.Table == r.Table })
+	if i < 0 {
+		return append(list, r)
+	}
+	list[i].Cascades = list[i].Cascades || r.Cascades
+	return list
+}
+
 // CheckUnreferenced refuses to drop a table that others point at.
 func CheckUnreferenced(t *targets.Table) error {
 	if len(t.Referrers) == 0 {

@@ -46,7 +46,7 @@ func (d Dialect) From(q targets.Query) string {
 	sql, joint := " FROM "+d.Table(q.Table.Name), " WHERE "
 	for _, c := range q.Where {
 		column := d.Ident(c.Column.Name)
-		if d.Compared != nil {
+		if d.Compared != nil && len(c.Values) > 0 {
 			column = d.Compared(&c.Column, column)
 		}
 		sql += joint + column + " " + string(c.Op)
