@@ -15,17 +15,13 @@ func (t *Txn) Commit(ctx context.Context) (*Receipt, error) {
 	if t.ended {
 		return nil, nil
 	}
-	err := t.catchUp(ctx)
-	if err == nil {
-		err = t.checkConstraints(ctx)
-	}
-	if t.note(err) != nil {
+	if err := t.note(t.prepareSchema(ctx)); err != nil {
 		_ = t.Rollback() // the first error is the one to report
 		return nil, err
 	}
 	defer t.end()
 	if t.job == nil {
-		return nil, t.engine.storeFacts(t.schema.Facts)
+		return nil, t.engine.storeFacts(&t.schema, loadOfCopies(), t.notify)
 	}
 	renamed := t.schema.renames()
 	receipt, err := t.commitLoad(ctx)
@@ -52,9 +48,7 @@ func (t *Txn) commitLoad(ctx context.Context) (*Receipt, error) {
 	joined, err := t.takeTurn(ctx)
 	if joined != nil {
 		t.closeLive()
-		if err := j.revertSchema(j.lasting()); err != nil { // the first run made the changes too
-			j.engine.cfg.Log.Warn("a table that was rolled back could not be dropped", redacted(err))
-		}
+		t.giveUpChanges(joined.id)
 		j.giveWayTo(joined)
 		t.notify(pgerr.Notice{Message: "these rows were already stored by load " + joined.id + ", whose client never got its answer"})
 		return &Receipt{joined}, nil

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"copyfan/fanout/declared"
 	"copyfan/fanout/keyset"
 	"copyfan/internal/pgerr"
 	"copyfan/targets"
@@ -19,7 +20,7 @@ func (t *Txn) checkConstraints(ctx context.Context) error {
 		return nil
 	}
 	for _, c := range t.schema.waiting() {
-		if (c.Kind == AddKey || c.Kind == AddForeignKey || c.Unique) && !t.schema.isMoot(c) {
+		if (c.Kind == declared.AddKey || c.Kind == declared.AddForeignKey || c.Unique) && !t.schema.isMoot(c) {
 			if err := t.checkConstraint(ctx, c); err != nil {
 				return blame(c.Place.Target, err)
 			}
@@ -39,10 +40,8 @@ func (t *Txn) checkConstraint(ctx context.Context, c *change) error {
 	const parentRow, ownRow = 0, 1
 	set := keyset.New(t.job.dir, t.engine.share(4, 0, 8<<20))
 	defer set.Close()
-	if c.Kind == AddForeignKey {
-		dest := c.Parent.Destination
-		dest.Places = []Place{{Target: c.Place.Target, Name: c.ParentName}}
-		parent, err := t.Describe(ctx, dest)
+	if c.Kind == declared.AddForeignKey {
+		parent, err := t.Describe(ctx, c.parent)
 		if err == nil {
 			_, _, err = t.addKeys(ctx, set, parent, c.ParentColumns, parentRow)
 		}
@@ -59,11 +58,11 @@ func (t *Txn) checkConstraint(ctx context.Context, c *change) error {
 	switch {
 	case err != nil:
 		return err
-	case c.Kind == AddKey && withNull > 0:
+	case c.Kind == declared.AddKey && withNull > 0:
 		return pgerr.New(pgerr.NotNullViolation, "could not create %s: a column contains null values", c)
-	case c.Kind == AddForeignKey && repeats < whole: // some row's key was the first of its kind
-		return pgerr.New(pgerr.ForeignKeyViolation, "could not create %s: a row's key is not present in %s", c, c.Parent.Name)
-	case c.Kind != AddForeignKey && repeats > 0:
+	case c.Kind == declared.AddForeignKey && repeats < whole: // some row's key was the first of its kind
+		return pgerr.New(pgerr.ForeignKeyViolation, "could not create %s: a row's key is not present in %s", c, c.parent.Name)
+	case c.Kind != declared.AddForeignKey && repeats > 0:
 		return c.duplicated()
 	}
 	return nil

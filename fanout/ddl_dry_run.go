@@ -3,7 +3,7 @@ package fanout
 import (
 	"slices"
 
-	"copyfan/fanout/ledger"
+	"copyfan/fanout/declared"
 	"copyfan/targets"
 )
 
@@ -11,7 +11,7 @@ import (
 // appended to, so a copy serves as a point to roll back to.
 type Rehearsal struct {
 	tables []rehearsedTable
-	facts  []ledger.Fact
+	facts  declared.Pending
 }
 
 type rehearsedTable struct {
@@ -48,15 +48,15 @@ func (r *Rehearsal) create(dest Destination, columns []targets.ColumnDef, key []
 }
 
 // rehearseAlter keeps the changes that the checks of a later load depend on.
-func (t *Txn) rehearseAlter(r *Rehearsal, dest Destination, a Alteration) {
+func (t *Txn) rehearseAlter(r *Rehearsal, dest Destination, a declared.Alteration) {
 	for _, place := range dest.Places {
 		old, _ := t.rehearsed(place)
-		if old == nil || a.Kind != AddKey && a.Kind != SetDefault {
+		if old == nil || a.Kind != declared.AddKey && a.Kind != declared.SetDefault {
 			continue
 		}
 		table := &targets.Table{Name: old.Name, Columns: slices.Clone(old.Columns), Key: old.Key}
 		for i, c := range table.Columns {
-			if named := slices.Contains(a.Columns, c.Name); named && a.Kind == AddKey {
+			if named := slices.Contains(a.Columns, c.Name); named && a.Kind == declared.AddKey {
 				table.Key, table.Columns[i].NotNull = a.Columns, true
 			} else if named {
 				table.Columns[i].HasDefault = a.Default != nil
@@ -71,7 +71,7 @@ func (t *Txn) rehearseDrop(r *Rehearsal, dests []Destination) {
 		for _, place := range dest.Places {
 			r.tables = append(r.tables, rehearsedTable{place: place})
 		}
-		t.Learn(TableSubject(dest.Name), "", "")
+		t.Learn(declared.TableSubject(dest.Name), "", "")
 	}
 }
 

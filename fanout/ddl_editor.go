@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
+	"copyfan/fanout/declared"
 	"copyfan/fanout/ledger"
 	"copyfan/internal/pgerr"
 	"copyfan/targets"
@@ -29,6 +29,10 @@ func (j *job) editorIn(tx targets.Tx, notify func(pgerr.Notice)) *editor {
 }
 
 func (ed *editor) schema() *schema { return ed.job.plan.Schema }
+
+func (ed *editor) definition(ctx context.Context, c *change) (declared.Definition, error) {
+	return ed.job.engine.definition(ctx, ed.schema(), c.Place.Target, c.Table)
+}
 
 // save makes the plan durable before something is done that recovery must know of.
 func (ed *editor) save() error { return ed.job.save(ed.job.state(), onDisk) }
@@ -63,6 +67,13 @@ func (ed *editor) apply(ctx context.Context, c targets.Change) error {
 			return err
 		}
 		err := ed.job.engine.changeAlone(ctx, ed.target, c)
+		// A target may take two steps to create a table, and the attempt that got no answer only the first.
+		if create, ok := c.(targets.CreateTable); ok && unsure && isRepeat(err) {
+			if err = ed.dropIfEmpty(ctx, create.Table); err == nil {
+				err = ed.job.engine.changeAlone(ctx, ed.target, c)
+			}
+			return err
+		}
 		if unsure && (isRepeat(err) || pgerr.Is(err, pgerr.UndefinedTable)) {
 			return nil // the attempt that got no answer took effect
 		}
@@ -90,11 +101,11 @@ func (e *Engine) changeAlone(ctx context.Context, target string, c targets.Chang
 
 func (ed *editor) perform(ctx context.Context, c *change) error {
 	switch {
-	case c.Kind == dropTable:
+	case c.Kind == declared.DropTable:
 		return ed.dropReferred(ctx, c.Place.Name)
-	case c.Kind == createTable && c.When == atCommit:
+	case c.Kind == declared.CreateTable && c.When == atCommit:
 		return ed.replace(ctx, c)
-	case c.Kind == createTable:
+	case c.Kind == declared.CreateTable:
 		return ed.create(ctx, c, c.Place.Name)
 	}
 	var err error
@@ -117,34 +128,20 @@ func (ed *editor) perform(ctx context.Context, c *change) error {
 func (ed *editor) cannotHold(c *change, err error) bool {
 	// The others would have ended a live transaction.
 	unfit := ed.tx == nil && hasCode(err, pgerr.ProgramLimitExceeded, pgerr.TooManyColumns, pgerr.DatatypeMismatch, pgerr.UndefinedObject)
-	return c.Kind != AddKey && (unfit || pgerr.Is(err, pgerr.FeatureNotSupported))
+	return c.Kind != declared.AddKey && (unfit || pgerr.Is(err, pgerr.FeatureNotSupported))
 }
 
 // skip warns of a change that was not made. If later rows depend on it, they must bring their own values.
 func (ed *editor) skip(ctx context.Context, c *change, cause error) error {
 	notice := c.skipped(cause)
-	d, err := ed.job.engine.definition(ctx, ed.schema(), c.Place.Target, c.Table)
-	if c.Kind == SetDefault || c.Kind == SetCounter && c.Next != 1 && d.columns != nil {
+	d, err := ed.definition(ctx, c)
+	if c.Kind == declared.SetDefault || c.Kind == declared.SetCounter && c.Next != 1 && d.Columns != nil {
 		reason := fmt.Sprintf("its %s could not be set in target %s", c.Kind, c.Place.Target)
-		ed.schema().learn(TableSubject(c.Table), unfilledKey(c.Columns[0], c.Place.Target), reason)
+		ed.schema().Facts.Learn(declared.TableSubject(c.Table), declared.UnfilledKey(c.Columns[0], c.Place.Target), reason)
 		notice.Hint = "A load that leaves the column out will be refused."
 	}
 	ed.notify(notice)
 	return err
-}
-
-func (c *change) skipped(cause error) pgerr.Notice {
-	return pgerr.Notice{Warning: true, Message: fmt.Sprintf("%s was skipped in target %s: %s", c, c.Place.Target, pgerr.From(cause).Message)}
-}
-
-func (c *change) String() string {
-	switch {
-	case c.Kind == createTable, c.Kind == dropTable:
-		return strings.ToUpper(string(c.Kind)) + " TABLE " + c.Table
-	case c.Name != "":
-		return fmt.Sprintf("the %s %s on %s", c.Kind, c.Name, c.Table)
-	}
-	return fmt.Sprintf("the %s of %s (%s)", c.Kind, c.Table, strings.Join(c.Columns, ", "))
 }
 
 func (ed *editor) create(ctx context.Context, c *change, name targets.Name) error {
@@ -196,77 +193,4 @@ func (ed *editor) dropReferred(ctx context.Context, name targets.Name) error {
 		}
 	}
 	return ed.drop(ctx, name)
-}
-
-// alter asks the target to make a change in place.
-func (ed *editor) alter(ctx context.Context, c *change) error {
-	table, err := ed.describe(ctx, c.Place.Name)
-	if err != nil {
-		return err
-	}
-	columns := spelled(table, c.Columns)
-	switch c.Kind {
-	case AddKey:
-		return ed.addKey(ctx, c, table, columns)
-	case AddIndex:
-		return ed.addIndex(ctx, targets.CreateIndex{Table: table, Name: c.Name, Columns: columns, Unique: c.Unique}, c.IfNotExists)
-	case DropConstraint:
-		return ed.apply(ctx, targets.DropConstraint{Table: table, Name: c.Name})
-	case SetDefault:
-		return ed.apply(ctx, targets.SetDefault{Table: table, Column: columns[0], Default: c.Default})
-	case SetCounter:
-		return ed.apply(ctx, targets.SetCounter{Table: table, Column: columns[0], Next: c.Next})
-	default:
-		parent, err := ed.describe(ctx, c.ParentName)
-		if err != nil {
-			return err
-		}
-		return ed.apply(ctx, targets.AddForeignKey{
-			Table: table, Parent: parent, Name: c.Name, Columns: columns, ParentColumns: spelled(parent, c.ParentColumns),
-			OnDelete: c.OnDelete, OnUpdate: c.OnUpdate,
-		})
-	}
-}
-
-// addIndex learns that an index exists by failing, which a savepoint lets a live transaction survive.
-func (ed *editor) addIndex(ctx context.Context, index targets.CreateIndex, ifNotExists bool) error {
-	const savepoint = "copyfan_index"
-	tx, isLive := ed.tx.(targets.Savepointer)
-	if ifNotExists && isLive {
-		if err := tx.Savepoint(ctx, savepoint); err != nil {
-			return err
-		}
-	}
-	switch err := ed.apply(ctx, index); {
-	case !ifNotExists || !isRepeat(err):
-		return err
-	case isLive:
-		return tx.RollbackTo(ctx, savepoint)
-	}
-	return nil
-}
-
-// addKey lets a key be added again, since DROP CONSTRAINT leaves it in place.
-func (ed *editor) addKey(ctx context.Context, c *change, table *targets.Table, columns []string) error {
-	if slices.Equal(table.Key, columns) {
-		return nil
-	}
-	// The table's Key may be only a unique index.
-	if d, err := ed.job.engine.definition(ctx, ed.schema(), c.Place.Target, c.Table); err != nil {
-		return err
-	} else if d.key != nil && table.Key != nil {
-		return pgerr.New(pgerr.InvalidTableDefinition, "multiple primary keys for table %q are not allowed", c.Table)
-	}
-	return ed.apply(ctx, targets.AddKey{Table: table, Columns: columns})
-}
-
-// spelled returns columns as a table spells them.
-func spelled(table *targets.Table, names []string) []string {
-	names = slices.Clone(names)
-	for n, name := range names {
-		if i := targets.FindColumn(table.Columns, name); i >= 0 {
-			names[n] = table.Columns[i].Name
-		}
-	}
-	return names
 }

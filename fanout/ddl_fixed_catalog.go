@@ -3,6 +3,8 @@ package fanout
 import (
 	"context"
 	"slices"
+
+	"copyfan/fanout/declared"
 )
 
 // A target with a FixedCatalog cannot load a table that is newer than its transaction. Once the
@@ -12,7 +14,7 @@ import (
 // putsOff reports whether a target is such a one, in which the transaction has created a table.
 func (t *Txn) putsOff(target string) bool {
 	return t.engine.Traits(target).FixedCatalog &&
-		slices.ContainsFunc(t.schema.Changes, func(c *change) bool { return c.Kind == createTable && c.Place.Target == target })
+		slices.ContainsFunc(t.schema.Changes, func(c *change) bool { return c.Kind == declared.CreateTable && c.Place.Target == target })
 }
 
 func (l *liveTx) isOpen() bool { return l != nil && l.tx != nil }

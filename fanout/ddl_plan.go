@@ -2,8 +2,11 @@ package fanout
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"strings"
 
+	"copyfan/fanout/declared"
 	"copyfan/fanout/ledger"
 	"copyfan/internal/pgerr"
 	"copyfan/targets"
@@ -16,43 +19,12 @@ import (
 // nothing that existed is touched before the commit: a new table is created early, under
 // a shadow name if the old one is still in its way, and every other change waits.
 type schema struct {
-	Changes []*change     `json:"changes,omitempty"`
-	Facts   []ledger.Fact `json:"facts,omitempty"`
+	Changes []*change        `json:"changes,omitempty"`
+	Facts   declared.Pending `json:"facts,omitempty"`
+	// Copies are the places of each table whose copied facts change.
+	Copies map[string][]Place `json:"copies,omitempty"`
 	// Committed is set once the load has committed, and only the waiting changes are left.
 	Committed bool `json:"committed,omitempty"`
-}
-
-// ChangeKind says what an Alteration does.
-type ChangeKind string
-
-// The kinds of change.
-const (
-	AddKey         ChangeKind = "primary key"
-	AddIndex       ChangeKind = "index"
-	AddForeignKey  ChangeKind = "foreign key"
-	DropConstraint ChangeKind = "drop of" // an index, a unique constraint or a foreign key
-	SetDefault     ChangeKind = "default"
-	SetCounter     ChangeKind = "counter"
-
-	createTable ChangeKind = "create"
-	dropTable   ChangeKind = "drop"
-)
-
-// Alteration is a change to a table, in the client's names.
-type Alteration struct {
-	Kind        ChangeKind `json:"kind"`
-	Name        string     `json:"name,omitempty"`    // of an index or a constraint
-	Columns     []string   `json:"columns,omitempty"` // one, for a default or a counter
-	Unique      bool       `json:"unique,omitempty"`
-	IfNotExists bool       `json:"if_not_exists,omitempty"`
-
-	Parent        *Table   `json:"-"`
-	ParentColumns []string `json:"parent_columns,omitempty"`
-	OnDelete      string   `json:"on_delete,omitempty"`
-	OnUpdate      string   `json:"on_update,omitempty"`
-
-	Default *targets.Default `json:"default,omitempty"`
-	Next    int64            `json:"next,omitempty"`
 }
 
 // timing is when a change is made.
@@ -67,17 +39,15 @@ const (
 
 // A change is one piece of DDL in one target.
 type change struct {
-	Alteration
+	declared.Alteration
 
-	Table      string              `json:"table,omitempty"` // the client's name
-	Place      Place               `json:"place,omitzero"`  // as the route spells it
-	Stored     targets.Name        `json:"stored,omitzero"` // as the target does
-	ParentName targets.Name        `json:"parent,omitzero"`
-	Create     []targets.ColumnDef `json:"create,omitempty"`
-	Options    targets.Options     `json:"options,omitzero"`
-	Writers    int                 `json:"writers,omitempty"`
-	When       timing              `json:"when,omitempty"`
-	After      int                 `json:"after,omitempty"` // the ID of the last step before it
+	Table   string          `json:"table,omitempty"` // the client's name
+	Place   Place           `json:"place,omitzero"`  // as the route spells it
+	Stored  targets.Name    `json:"stored,omitzero"` // as the target does
+	Options targets.Options `json:"options,omitzero"`
+	Writers int             `json:"writers,omitempty"`
+	When    timing          `json:"when,omitempty"`
+	After   int             `json:"after,omitempty"` // the ID of the last step before it
 
 	// Shadow is to take the table's place, and Aside is the old table's name meanwhile.
 	Shadow targets.Name `json:"shadow,omitzero"`
@@ -85,6 +55,7 @@ type change struct {
 	Stage  stage        `json:"stage,omitempty"`
 
 	dest       Destination // with this one place
+	parent     Destination // of a foreign key, likewise
 	savepoints int         // how many the client had made
 	read       bool
 }
@@ -98,7 +69,7 @@ func (s *schema) waiting() []*change {
 // fate returns the last change that creates or drops a table, or nil.
 func (s *schema) fate(place Place) *change {
 	for _, c := range slices.Backward(s.Changes) {
-		if (c.Kind == createTable || c.Kind == dropTable) && c.When != never && (c.Place == place || c.storedPlace() == place) {
+		if (c.Kind == declared.CreateTable || c.Kind == declared.DropTable) && c.When != never && (c.Place == place || c.storedPlace() == place) {
 			return c
 		}
 	}
@@ -108,7 +79,7 @@ func (s *schema) fate(place Place) *change {
 // creation returns the change that made the table which steps know by a place, or nil.
 func (s *schema) creation(place Place) *change {
 	for _, c := range slices.Backward(s.Changes) {
-		if c.Kind == createTable && c.Place.Target == place.Target && c.present() == place.Name {
+		if c.Kind == declared.CreateTable && c.Place.Target == place.Target && c.present() == place.Name {
 			return c
 		}
 	}
@@ -125,7 +96,7 @@ func (s *schema) noteRead(target string) {
 // isMoot reports whether the transaction goes on to drop a waiting change's table.
 func (s *schema) isMoot(c *change) bool {
 	later := s.Changes[slices.Index(s.Changes, c)+1:]
-	return c.Kind != dropTable && slices.ContainsFunc(later, func(drop *change) bool { return drop.Kind == dropTable && drop.Place == c.Place })
+	return c.Kind != declared.DropTable && slices.ContainsFunc(later, func(drop *change) bool { return drop.Kind == declared.DropTable && drop.Place == c.Place })
 }
 
 func (c *change) storedPlace() Place { return Place{Target: c.Place.Target, Name: c.Stored} }
@@ -136,6 +107,20 @@ func (c *change) present() targets.Name {
 		return c.Shadow
 	}
 	return c.Stored
+}
+
+func (c *change) skipped(cause error) pgerr.Notice {
+	return pgerr.Notice{Warning: true, Message: fmt.Sprintf("%s was skipped in target %s: %s", c, c.Place.Target, pgerr.From(cause).Message)}
+}
+
+func (c *change) String() string {
+	switch {
+	case c.Kind == declared.CreateTable, c.Kind == declared.DropTable:
+		return strings.ToUpper(string(c.Kind)) + " TABLE " + c.Table
+	case c.Name != "":
+		return fmt.Sprintf("the %s %s on %s", c.Kind, c.Name, c.Table)
+	}
+	return fmt.Sprintf("the %s of %s (%s)", c.Kind, c.Table, strings.Join(c.Columns, ", "))
 }
 
 // lockedPlaces are the tables that loads must keep away from while the changes are made or taken back.
@@ -154,14 +139,15 @@ func (s *schema) lockedPlaces() (places []Place) {
 // dropped returns the places whose table this transaction drops.
 func (s *schema) dropped() (places []Place) {
 	for _, c := range s.Changes {
-		if c.Kind == dropTable {
+		if c.Kind == declared.DropTable {
 			places = append(places, c.storedPlace())
 		}
 	}
 	return places
 }
 
-func (t *Txn) newChange(dest Destination, i int, stored targets.Name, a Alteration) *change {
+func (t *Txn) newChange(dest Destination, i int, stored targets.Name, a declared.Alteration) *change {
+	t.notePlaces(dest)
 	c := &change{
 		Alteration: a, Table: dest.Name, Place: dest.Places[i], Stored: stored, Options: dest.Options, Writers: dest.Writers,
 		When: atCommit, After: t.steps, dest: dest, savepoints: t.savepoints,
@@ -174,43 +160,6 @@ func (t *Txn) newChange(dest Destination, i int, stored targets.Name, a Alterati
 		c.When = inLive
 	}
 	return c
-}
-
-// Alter makes a change to a table in each of its targets. One that a target cannot
-// hold is skipped with a WARNING, unless it is the primary key.
-func (t *Txn) Alter(ctx context.Context, table *Table, a Alteration) error {
-	if r := t.Rehearsal(); r != nil {
-		t.rehearseAlter(r, table.Destination, a)
-		return nil
-	}
-	for i, stored := range table.stored {
-		c := t.newChange(table.Destination, i, stored.Name, a)
-		if a.Parent != nil {
-			at := slices.IndexFunc(a.Parent.Places, func(p Place) bool { return p.Target == c.Place.Target })
-			if at < 0 {
-				t.notify(c.skipped(pgerr.New(pgerr.FeatureNotSupported, "%s is not routed there", a.Parent.Name)))
-				continue
-			}
-			c.ParentName = a.Parent.Places[at].Name
-		}
-		if t.mayAlterEarly(table.place(i), a.Kind) {
-			c.When, c.Place.Name, c.Stored = early, stored.Name, stored.Name
-		}
-		if err := t.change(ctx, c); err != nil {
-			return t.note(blame(c.Place.Target, err))
-		}
-	}
-	return nil
-}
-
-// mayAlterEarly reports whether a change that later loads depend on can be made at once: its
-// table is new and unused, and no rollback could take back the change and keep the table.
-func (t *Txn) mayAlterEarly(place Place, kind ChangeKind) bool {
-	made := t.schema.creation(place)
-	if made == nil || made.When == inLive || made.read || made.savepoints != t.savepoints || len(t.planned().at(place)) > 0 {
-		return false
-	}
-	return kind == AddKey || kind == SetDefault || kind == SetCounter
 }
 
 // change adds a change to the plan, and makes it unless it waits.
@@ -256,6 +205,9 @@ func (t *Txn) schemaJob() *job {
 	return t.job
 }
 
+// define adds a change that has taken effect to its table's definition.
+func (s *schema) define(c *change) { s.Facts.Define(c.Place.Target, c.Table, c.Alteration) }
+
 // rollBackTo forgets what followed a savepoint. A table that was made since is
 // dropped when the transaction ends, which until then may hold a lock on it.
 func (s *schema) rollBackTo(sp Savepoint) {
@@ -263,9 +215,9 @@ func (s *schema) rollBackTo(sp Savepoint) {
 	s.Changes, s.Facts = s.Changes[:sp.changes], s.Facts[:sp.facts]
 	for _, c := range later {
 		switch {
-		case c.Kind == createTable && c.When == early:
+		case c.Kind == declared.CreateTable && c.When == early:
 			drop := *c
-			drop.Alteration, drop.Create, drop.When = Alteration{Kind: dropTable}, nil, atCommit
+			drop.Alteration, drop.When = declared.Alteration{Kind: declared.DropTable}, atCommit
 			s.Changes = append(s.Changes, c, &drop)
 		case c.Shadow.Table != "":
 			c.When = never

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"copyfan/fanout/declared"
 	"copyfan/internal/pgerr"
 	"copyfan/targets"
 )
@@ -30,10 +31,10 @@ func scratchName(of targets.Name) targets.Name {
 // rebuildInstead makes a change that the target has refused by creating the table again, if that can help.
 func (ed *editor) rebuildInstead(ctx context.Context, c *change, refusal error) error {
 	schemaless := ed.job.engine.Traits(c.Place.Target).Schemaless // its defaults are copyfan's own, in any table
-	if ed.tx != nil || c.Kind != AddKey && (c.Kind != SetDefault || c.Default == nil || schemaless) {
+	if ed.tx != nil || c.Kind != declared.AddKey && (c.Kind != declared.SetDefault || c.Default == nil || schemaless) {
 		return refusal
 	}
-	d, err := ed.job.engine.definition(ctx, ed.schema(), ed.target, c.Table)
+	d, err := ed.definition(ctx, c)
 	if err != nil {
 		return err
 	}
@@ -41,53 +42,50 @@ func (ed *editor) rebuildInstead(ctx context.Context, c *change, refusal error) 
 	if err != nil {
 		return err
 	}
-	obstacle := ""
 	switch {
-	case !d.describes(table):
-		obstacle = "it is not as CREATE TABLE through copyfan made it"
+	case !d.Describes(table):
+		return c.cannotRebuild(refusal, "it is not as CREATE TABLE through copyfan made it")
 	case table.Referrers != nil:
-		obstacle = "other tables refer to it"
+		return c.cannotRebuild(refusal, "other tables refer to it")
 	case c.Options.Keys != nil:
-		obstacle = "its route has key templates"
-	}
-	if obstacle != "" {
-		e := *pgerr.From(refusal)
-		return e.WithDetail("copyfan cannot rebuild %s, because %s.", c.Table, obstacle).WithHint("Declare this in CREATE TABLE.")
+		return c.cannotRebuild(refusal, "its route has key templates")
 	}
 	if err := ed.forgetLostForeignKeys(ctx, c, d, table); err != nil {
 		return err
 	}
 	// The plan gets a copy of the definition, so that recovery can finish even if the ledger is lost.
-	subject := definitionSubject(ed.target, c.Table)
-	facts, err := ed.job.engine.facts(ctx, ed.schema(), subject)
+	facts, err := ed.job.engine.definitionFacts(ctx, ed.schema(), ed.target, c.Table)
 	if err != nil {
 		return err
 	}
-	for key, value := range facts {
-		ed.schema().learn(subject, key, value)
-	}
+	ed.schema().Facts.LearnAll(declared.DefinitionSubject(ed.target, c.Table), facts)
 	c.Shadow, c.Aside = scratchName(c.Place.Name), scratchName(c.Place.Name)
 	if err := ed.save(); err != nil {
 		return err
 	}
-	if err = ed.rebuild(ctx, c); err != nil && c.Kind == SetDefault && c.Shadow.Table == "" && ctx.Err() == nil {
+	if err = ed.rebuild(ctx, c); err != nil && c.Kind == declared.SetDefault && c.Shadow.Table == "" && ctx.Err() == nil {
 		return refusal
 	}
 	return err
 }
 
+func (c *change) cannotRebuild(refusal error, obstacle string) error {
+	e := *pgerr.From(refusal)
+	return e.WithDetail("copyfan cannot rebuild %s, because %s.", c.Table, obstacle).WithHint("Declare this in CREATE TABLE.")
+}
+
 // forgetLostForeignKeys keeps a rebuild from bringing back those that went with their parent.
-func (ed *editor) forgetLostForeignKeys(ctx context.Context, c *change, d definition, table *targets.Table) error {
-	for _, extra := range d.extras {
-		if extra.Kind != AddForeignKey {
+func (ed *editor) forgetLostForeignKeys(ctx context.Context, c *change, d declared.Definition, table *targets.Table) error {
+	for _, extra := range d.Extras {
+		if extra.Kind != declared.AddForeignKey {
 			continue
 		}
-		parent, err := ed.find(ctx, extra.ParentName)
+		parent, err := ed.find(ctx, extra.Parent)
 		if err != nil {
 			return err
 		}
 		if parent == nil || parent.Name != table.Name && !slices.ContainsFunc(parent.Referrers, func(r targets.Referrer) bool { return r.Table == table.Name }) {
-			ed.schema().define(&change{Alteration: Alteration{Kind: DropConstraint, Name: extra.Name}, Table: c.Table, Place: c.Place})
+			ed.schema().Facts.Define(ed.target, c.Table, declared.Alteration{Kind: declared.DropConstraint, Name: extra.Name})
 		}
 	}
 	return nil
@@ -96,15 +94,11 @@ func (ed *editor) forgetLostForeignKeys(ctx context.Context, c *change, d defini
 // rebuild copies a table into a shadow that has the change, and puts that in its place.
 // When it fails and leaves the table as it was, it clears c.Shadow.
 func (ed *editor) rebuild(ctx context.Context, c *change) error {
-	d, err := ed.job.engine.definition(ctx, ed.schema(), ed.target, c.Table)
+	d, err := ed.definition(ctx, c)
 	if err != nil {
 		return err
 	}
-	if c.Kind == AddKey {
-		d.key = c.Columns
-	} else if i := slices.IndexFunc(d.columns, func(def targets.ColumnDef) bool { return strings.EqualFold(def.Name, c.Columns[0]) }); i >= 0 {
-		d.columns[i].Default = c.Default
-	}
+	d.Alter(c.Alteration)
 	if c.Stage == filling || c.Stage == filled {
 		if err := ed.supersede(ctx, c, d); err != nil {
 			return ed.putBack(c, err)
@@ -119,13 +113,13 @@ func (ed *editor) rebuild(ctx context.Context, c *change) error {
 
 // supersede fills the shadow, and drops the old table. That is renamed first where the target
 // can, which shuts out every writer. Elsewhere only the lock that loads take keeps them out.
-func (ed *editor) supersede(ctx context.Context, c *change, d definition) error {
+func (ed *editor) supersede(ctx context.Context, c *change, d declared.Definition) error {
 	old, err := ed.find(ctx, c.Aside)
 	if err == nil && old == nil && c.Stage == filling {
 		old, err = ed.setAside(ctx, c)
 	}
 	if err == nil && c.Stage == filling {
-		if err = ed.fill(ctx, c, d, old, c.Shadow); err == nil {
+		if err = ed.fillShadow(ctx, c, d, old); err == nil {
 			err = ed.reach(c, filled)
 		}
 	}
@@ -183,7 +177,7 @@ func (ed *editor) putBack(c *change, cause error) error {
 
 // replace puts a table that the transaction created in the place of one that it dropped.
 func (ed *editor) replace(ctx context.Context, c *change) error {
-	d, err := ed.job.engine.definition(ctx, ed.schema(), ed.target, c.Table)
+	d, err := ed.definition(ctx, c)
 	if err != nil {
 		return err
 	}
@@ -191,14 +185,14 @@ func (ed *editor) replace(ctx context.Context, c *change) error {
 }
 
 // place gives the shadow the table's name: by copying it, where the target cannot rename.
-func (ed *editor) place(ctx context.Context, c *change, d definition) error {
+func (ed *editor) place(ctx context.Context, c *change, d declared.Definition) error {
 	shadow, err := ed.find(ctx, c.Shadow)
 	if shadow == nil {
 		return err
 	}
 	if c.Stage == cleared {
 		if err = ed.apply(ctx, targets.RenameTable{Table: shadow, To: c.Place.Name.Table}); pgerr.Is(err, pgerr.FeatureNotSupported) {
-			err = ed.fill(ctx, c, d, shadow, c.Place.Name)
+			err = ed.copyBack(ctx, c, d, shadow)
 		}
 		if err == nil {
 			err = ed.reach(c, placed)
@@ -208,28 +202,4 @@ func (ed *editor) place(ctx context.Context, c *change, d definition) error {
 		return err
 	}
 	return ed.drop(ctx, c.Shadow)
-}
-
-// restoreExtras gives a rebuilt table its counters, indexes and foreign keys.
-func (ed *editor) restoreExtras(ctx context.Context, c *change, d definition) error {
-	counters, err := ed.countersOf(ctx, c, d)
-	if err != nil {
-		return err
-	}
-	rest := slices.DeleteFunc(d.extras, func(extra *change) bool { return extra.Kind == SetCounter })
-	slices.Reverse(rest) // indexes before the foreign keys that may need them
-	for _, extra := range slices.Concat(counters, rest) {
-		extra.Table, extra.Place = c.Table, c.Place
-		err := ed.alter(ctx, extra)
-		switch {
-		case err == nil, isRepeat(err):
-		case isTransient(err) || ed.job.mustStop():
-			return err
-		default:
-			if err := ed.skip(ctx, extra, err); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }

@@ -32,6 +32,7 @@ type Outlook struct {
 func (e *Engine) Foresee(ctx context.Context, dest Destination, opts LoadOptions) ([]Outlook, error) {
 	txn := e.Begin("", func(pgerr.Notice) {})
 	defer txn.end()
+	txn.Rehearsal = func() *Rehearsal { return &Rehearsal{} }
 	table, err := txn.Describe(ctx, dest)
 	if err != nil {
 		return nil, err

@@ -1,9 +1,9 @@
 package fanout
 
 import (
-	"context"
 	"slices"
 
+	"copyfan/fanout/declared"
 	"copyfan/internal/pgerr"
 	"copyfan/targets"
 )
@@ -34,7 +34,7 @@ type Table struct {
 	// Open is set when nothing lists the columns, so that a COPY may name any.
 	Open bool
 	// Facts are what DDL has said of the table that its targets do not hold.
-	Facts Facts
+	Facts declared.Facts
 	// Parts are its partitions or the tables that inherit from it, at every level. The caller
 	// sets them, and Count, Scan and Delete then take in their rows.
 	Parts       []*Table
@@ -48,56 +48,6 @@ type Table struct {
 
 // place returns the i'th place as its target spells it.
 func (t *Table) place(i int) Place { return Place{Target: t.Places[i].Target, Name: t.stored[i].Name} }
-
-// Describe looks a destination up in each of its targets.
-func (t *Txn) Describe(ctx context.Context, dest Destination) (*Table, error) {
-	table := &Table{Destination: dest}
-	var source *targets.Table
-	for _, place := range dest.Places {
-		stored, err := t.describe(ctx, place)
-		if pgerr.Is(err, pgerr.UndefinedTable) && dest.Options.BulkImport && dest.Declared != nil && t.engine.Traits(place.Target).PutsOnly {
-			stored, err = importedTable(place.Name, dest.Declared.Columns, dest.Declared.Key), nil
-		}
-		if err != nil {
-			return nil, blame(place.Target, err)
-		}
-		table.stored = append(table.stored, stored)
-		listsColumns := !t.engine.Traits(place.Target).Schemaless || slices.ContainsFunc(stored.Columns, isDeclared)
-		// Declared types come first, and any catalog before a list of keys alone.
-		if listsColumns && (source == nil || !slices.ContainsFunc(source.Columns, isDeclared) && slices.ContainsFunc(stored.Columns, isDeclared)) {
-			source = stored
-		}
-	}
-	switch {
-	case dest.Declared != nil:
-		source = dest.Declared
-	case source == nil:
-		source, table.Open = table.stored[0], true
-	}
-	table.Key = source.Key
-	if table.Key == nil {
-		table.Key = table.stored[0].Key
-	}
-	for _, c := range source.Columns {
-		if c.Declared != nil {
-			c.Type, c.Declared = *c.Declared, nil
-		}
-		if i := targets.FindColumn(table.stored[0].Columns, c.Name); i >= 0 && table.stored[0].Columns[i].HasDefault {
-			c.HasDefault = true
-		}
-		table.Columns = append(table.Columns, c)
-	}
-	var err error
-	table.Facts, err = t.Facts(ctx, TableSubject(dest.Name))
-	return table, err
-}
-
-func isDeclared(c targets.Column) bool { return c.Declared != nil }
-
-// importedTable stands for a table that a bulk import will create.
-func importedTable(name targets.Name, columns []targets.Column, key []string) *targets.Table {
-	return &targets.Table{Name: name, Columns: columns, Key: key, Missing: true}
-}
 
 // Pick returns the named columns or, with no names, all that can be loaded.
 func (t *Table) Pick(names []string) ([]targets.Column, error) {

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"copyfan/fanout/declared"
 	"copyfan/targets"
 )
 
@@ -34,7 +35,7 @@ func (t *Table) Adopt(known *targets.Table) {
 		at := targets.FindColumn(t.unlisted, c.Name)
 		filled := at >= 0 && t.unlisted[at].HasDefault
 		if c.HasDefault && !c.Generated && !filled {
-			t.Facts[unfilledKey(c.Name, "")] = "only the upstream's copy of the table has its default"
+			t.Facts[declared.UnfilledKey(c.Name, "")] = "only the upstream's copy of the table has its default"
 		}
 		c.HasDefault = filled
 		c.Generated = c.Generated || at >= 0 && t.unlisted[at].Generated

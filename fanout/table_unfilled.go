@@ -4,40 +4,47 @@ import (
 	"slices"
 	"strings"
 
+	"copyfan/fanout/declared"
 	"copyfan/internal/pgerr"
 	"copyfan/targets"
 )
 
 // A column is unfilled when its target would not give it the default that DDL declared.
 // A load that leaves it out is refused, since it would store other values than PostgreSQL.
-const unfilledFact = "unfilled "
-
-// unfilledKey names a column in one target or, with none, in all. No name holds a NUL.
-func unfilledKey(column, target string) string { return unfilledFact + target + "\x00" + column }
 
 // Unfill makes loads bring a column's values, for the given reason. With none, they need not.
 func (t *Txn) Unfill(table, column, reason string) {
-	t.Learn(TableSubject(table), unfilledKey(column, ""), reason)
+	t.Learn(declared.TableSubject(table), declared.UnfilledKey(column, ""), reason)
+}
+
+// forgetOtherSpellings lets a new default replace what CREATE TABLE said of a column whose name its target has folded.
+func (t *Txn) forgetOtherSpellings(table *Table, column string) {
+	for key := range table.Facts.Under(declared.Unfilled) {
+		_, name, _ := strings.Cut(key, "\x00")
+		if name != column && targets.FindColumn(table.Columns, name) == targets.FindColumn(table.Columns, column) {
+			t.Learn(declared.TableSubject(table.Name), declared.Unfilled+key, "")
+		}
+	}
 }
 
 // Required returns the reason for each column whose values a load must bring.
-func (t *Table) Required() Facts {
-	reasons := Facts{}
-	for key, reason := range t.Facts.Under(unfilledFact) {
+func (t *Table) Required() declared.Facts {
+	reasons := declared.Facts{}
+	for key, reason := range t.Facts.Under(declared.Unfilled) {
 		target, column, _ := strings.Cut(key, "\x00")
 		routed := target == "" || slices.ContainsFunc(t.Places, func(p Place) bool { return p.Target == target })
-		if routed && targets.FindColumn(t.Columns, column) >= 0 {
-			reasons[column] = reason
+		if i := targets.FindColumn(t.Columns, column); routed && i >= 0 {
+			reasons[t.Columns[i].Name] = reason
 		}
 	}
 	return reasons
 }
 
 // unfilled adds the columns whose default or counter changes only at the commit.
-func (t *Txn) unfilled(table *Table) Facts {
+func (t *Txn) unfilled(table *Table) declared.Facts {
 	reasons := table.Required()
 	for _, c := range t.schema.waiting() {
-		if c.Table == table.Name && (c.Kind == SetDefault || c.Kind == SetCounter) {
+		if c.Table == table.Name && (c.Kind == declared.SetDefault || c.Kind == declared.SetCounter) {
 			reasons[c.Columns[0]] = "target " + c.Place.Target + " changes its default only at COMMIT"
 		}
 	}

@@ -29,6 +29,7 @@ type Txn struct {
 	savepoints int
 	reruns     map[Place]*rerun
 	schema     schema
+	places     map[string][]Place // of the tables that it has looked up or changed
 	upkeep     []upkeep
 	failure    error // of the last statement, for the record
 	ended      bool

@@ -175,3 +175,46 @@ func TestLoadThatOverlapsARebuild(t *testing.T) {
 	}
 	s.holds("things", "id v", "1|old", "2|old")
 }
+
+// Redshift folds the names, and is rebuilt for each default.
+func TestDefaultsOfColumnsWithCapitals(t *testing.T) {
+	t.Parallel()
+	s := open(t, redshift)
+	s.run(`CREATE TABLE things (id int, "A" text, "B" text DEFAULT lower('X'));
+		ALTER TABLE things ALTER "A" SET DEFAULT 'a'; ALTER TABLE things ALTER "B" SET DEFAULT 'b'; INSERT INTO things (id) VALUES (1)`)
+	s.holds("things", "id a b", "1|a|b")
+}
+
+func TestDefaultThatWasNotSetIsStillRequired(t *testing.T) {
+	t.Parallel()
+	s := open(t, mysql)
+	s.run("CREATE TABLE things (id int, v text DEFAULT lower('X')); CREATE INDEX taken ON things (id)")
+	if s.Psql("BEGIN; CREATE INDEX taken ON things (id); ALTER TABLE things ALTER v SET DEFAULT 'x'; COMMIT").ExitCode == 0 {
+		t.Fatal("an index was created twice")
+	}
+	s.refuses("0A000", "INSERT INTO things (id) VALUES (1)")
+	s.holds("things", "id v")
+}
+
+func TestDropNeedsItsForeignKeysDropped(t *testing.T) {
+	t.Parallel()
+	s := open(t, mysql)
+	s.run(`CREATE TABLE parent (id int PRIMARY KEY); CREATE TABLE child (a int REFERENCES parent, b int REFERENCES parent, v int);
+		CREATE INDEX by_v ON child (v); INSERT INTO parent VALUES (1)`)
+	const dropA, dropB = "ALTER TABLE child DROP CONSTRAINT child_a_fkey;", "ALTER TABLE child DROP CONSTRAINT child_b_fkey;"
+	s.refuses("2BP01", "BEGIN; DROP INDEX by_v; DROP TABLE parent; COMMIT")
+	s.refuses("2BP01", "BEGIN;"+dropA+"DROP TABLE parent; COMMIT")
+	s.holds("parent", "id", "1")
+	s.run("BEGIN;" + dropA + dropB + "DROP TABLE parent; COMMIT")
+	s.lacks("parent", "id")
+}
+
+func TestDropOfAPartitionWhoseRowsAreInItsParent(t *testing.T) {
+	t.Parallel()
+	s := open(t, sqlite)
+	s.run("CREATE TABLE sale (id int) PARTITION BY RANGE (id); CREATE TABLE low PARTITION OF sale DEFAULT; INSERT INTO sale VALUES (1)")
+	if warned := s.Psql("DROP TABLE low").Stderr; !strings.Contains(warned, "WARNING") || !strings.Contains(warned, "stay in public.sale") {
+		t.Errorf("no WARNING says that the rows stay: %q", warned)
+	}
+	s.holds("sale", "id", "1")
+}

@@ -125,3 +125,13 @@ func TestKilledSchemaChangeOfVersion1(t *testing.T) {
 		})
 	}
 }
+
+func TestRerunNamesTheChangesThatItSkips(t *testing.T) {
+	t.Parallel()
+	k := restore(t, "killed/embedded", "file")
+	k.proxy.Restart()
+	k.awaitStatus("done (unanswered)")
+	result := k.proxy.Psql("BEGIN;\n\\copy events FROM PROGRAM 'seq 3000'\nCREATE INDEX by_n ON events (n); COMMIT")
+	contains(t, result.Stderr, "already stored", "WARNING", "by_n")
+	equal(t, k.ask(summary), "3000|3000|1|3000")
+}

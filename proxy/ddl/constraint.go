@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"copyfan/fanout"
+	"copyfan/fanout/declared"
 	"copyfan/internal/pgerr"
 	"copyfan/proxy/scope"
 	"copyfan/proxy/statement"
@@ -45,13 +45,17 @@ func (s definer) addConstraint(ctx context.Context, t scope.Table, c statement.C
 	if slices.ContainsFunc(c.Columns, t.Omits) {
 		c.Obstacle = "a generated column"
 	}
-	a := fanout.Alteration{Kind: fanout.AddIndex, Name: c.Name, Columns: c.Columns, Unique: c.Kind == statement.Unique, IfNotExists: ifNotExists}
+	a := declared.Alteration{Kind: declared.AddIndex, Name: c.Name, Columns: c.Columns, Unique: c.Kind == statement.Unique, IfNotExists: ifNotExists}
+	var parent scope.Table
 	switch {
 	case c.Obstacle != "":
 	case c.Kind == statement.PrimaryKey:
-		a.Kind = fanout.AddKey
+		a.Kind = declared.AddKey
 	case c.Kind == statement.ForeignKey:
-		if c.Obstacle, err = s.referTo(ctx, &a, c); err != nil {
+		if parent, err = s.ResolveTable(ctx, c.Parent); err != nil {
+			return err
+		}
+		if c.Obstacle, err = referTo(parent, &a, c); err != nil {
 			return err
 		}
 	}
@@ -62,11 +66,11 @@ func (s definer) addConstraint(ctx context.Context, t scope.Table, c statement.C
 		s.Client.Warn("the %s %s on %s was skipped: copyfan cannot pass on %s", c.Kind, c.Name, t.Name, c.Obstacle)
 	default:
 		if err = requireColumns(t, c.Columns); err == nil {
-			err = s.Txn.Alter(ctx, t.Table, a)
+			err = s.Txn.AlterWithParent(ctx, t.Table, parent.Table, a)
 		}
 	}
 	t.Facts[scope.ConstraintFact+c.Name] = string(c.Kind) // for the statement's next constraint
-	s.Txn.Learn(fanout.TableSubject(t.Name), scope.ConstraintFact+c.Name, string(c.Kind))
+	s.Txn.Learn(declared.TableSubject(t.Name), scope.ConstraintFact+c.Name, string(c.Kind))
 	if c.Kind == statement.Index || c.Kind == statement.Unique {
 		s.Txn.Learn(subjectOf(indexSubject, statement.Name{Schema: t.Routed.Schema, Table: c.Name}), tableFact, t.Routed.Name)
 	}
@@ -74,11 +78,8 @@ func (s definer) addConstraint(ctx context.Context, t scope.Table, c statement.C
 }
 
 // referTo makes an alteration a foreign key, or else says what is in the way.
-func (s definer) referTo(ctx context.Context, a *fanout.Alteration, c statement.Constraint) (obstacle string, err error) {
-	parent, err := s.ResolveTable(ctx, c.Parent)
+func referTo(parent scope.Table, a *declared.Alteration, c statement.Constraint) (obstacle string, err error) {
 	switch {
-	case err != nil:
-		return "", err
 	case parent.IsPartitioned():
 		return "a reference to a partitioned table", nil
 	case slices.ContainsFunc(c.ParentColumns, parent.Omits):
@@ -90,7 +91,7 @@ func (s definer) referTo(ctx context.Context, a *fanout.Alteration, c statement.
 		return "", pgerr.New(pgerr.InvalidForeignKey, "the columns of foreign key %s do not match a key of %s", c.Name, parent.Name).
 			WithHint("List the columns that it refers to.")
 	}
-	a.Kind, a.Parent, a.ParentColumns, a.OnDelete, a.OnUpdate = fanout.AddForeignKey, parent.Table, c.ParentColumns, c.OnDelete, c.OnUpdate
+	a.Kind, a.ParentColumns, a.OnDelete, a.OnUpdate = declared.AddForeignKey, c.ParentColumns, c.OnDelete, c.OnUpdate
 	return "", requireColumns(parent, c.ParentColumns)
 }
 
@@ -128,10 +129,10 @@ func (s definer) dropConstraint(ctx context.Context, t scope.Table, name string)
 		s.Client.Warn("the primary key %s of %s was not dropped: it stays for as long as the table", name, t.Name)
 		return nil
 	case kind != statement.Check && kind != statement.Exclusion:
-		if err := s.Txn.Alter(ctx, t.Table, fanout.Alteration{Kind: fanout.DropConstraint, Name: name}); err != nil {
+		if err := s.Txn.Alter(ctx, t.Table, declared.Alteration{Kind: declared.DropConstraint, Name: name}); err != nil {
 			return err
 		}
 	}
-	s.Txn.Learn(fanout.TableSubject(t.Name), scope.ConstraintFact+name, "")
+	s.Txn.Learn(declared.TableSubject(t.Name), scope.ConstraintFact+name, "")
 	return nil
 }

@@ -5,9 +5,9 @@ import (
 	"context"
 	"slices"
 	"strconv"
-	"strings"
 
 	"copyfan/fanout"
+	"copyfan/fanout/declared"
 	"copyfan/internal/pgerr"
 	"copyfan/proxy/scope"
 	"copyfan/proxy/statement"
@@ -46,8 +46,8 @@ func (s definer) createTable(ctx context.Context, st statement.CreateTable) erro
 		s.Client.Notice("relation %q already exists, skipping", routed.Name)
 		return nil
 	case existing.Places == nil:
-		s.Txn.Learn(fanout.TableSubject(destination.Name), "", "") // of one that was dropped without copyfan
-		s.Txn.Learn(fanout.TableSubject(destination.Name), scope.CreatedFact, "yes")
+		s.Txn.Learn(declared.TableSubject(destination.Name), "", "") // of one that was dropped without copyfan
+		s.Txn.Learn(declared.TableSubject(destination.Name), scope.CreatedFact, "yes")
 	}
 	destination.Places = slices.DeleteFunc(destination.Places, func(p fanout.Place) bool { return slices.Contains(existing.Places, p) })
 	t, err := s.defineTable(ctx, routed, st)
@@ -182,13 +182,13 @@ func (s definer) columnsOf(ctx context.Context, name statement.Name) (scope.Tabl
 	if t.Open {
 		return t, nil, pgerr.Unsupported("taking columns from a table that has no fixed ones", "List the columns.")
 	}
-	declared, err := s.Txn.Declaration(ctx, t.Table)
+	definition, err := s.Txn.Definition(ctx, t.Table)
 	unfilled := t.Required()
 	var columns []newColumn
 	for _, c := range t.WithGenerated() {
 		column := newColumn{ColumnDef: targets.ColumnDef{Name: c.Name, Type: c.Type, NotNull: c.NotNull}, Unfilled: unfilled[c.Name], generated: c.Generated}
-		if i := slices.IndexFunc(declared, func(def targets.ColumnDef) bool { return strings.EqualFold(def.Name, c.Name) }); i >= 0 {
-			column.Default = declared[i].Default
+		if def := definition.Column(c.Name); def != nil {
+			column.Default = def.Default
 		} else if c.HasDefault {
 			column.Unfilled = "copyfan cannot read the default that it has in " + t.Name
 		}
@@ -199,11 +199,11 @@ func (s definer) columnsOf(ctx context.Context, name statement.Name) (scope.Tabl
 
 // makeTable creates a table, and then gives it what targets take one change at a time.
 func (s definer) makeTable(ctx context.Context, destination fanout.Destination, t *newTable, st statement.CreateTable) error {
-	subject := fanout.TableSubject(destination.Name)
+	subject := declared.TableSubject(destination.Name)
 	var stored []targets.ColumnDef
 	for i, c := range t.columns {
 		if c.generated {
-			s.Txn.Learn(subject, scope.GeneratedFact+c.Name, strconv.Itoa(i))
+			s.Txn.Learn(subject, declared.Generated+c.Name, strconv.Itoa(i))
 			s.Client.Warn("%s was created without its generated column %q: copyfan does not evaluate expressions", t.routed, c.Name)
 			continue
 		}
@@ -219,7 +219,7 @@ func (s definer) makeTable(ctx context.Context, destination fanout.Destination, 
 		s.Txn.Learn(subject, scope.ConstraintFact+cmp.Or(st.KeyName, t.routed.Name+"_pkey"), string(statement.PrimaryKey))
 	}
 	if st.Partitioned {
-		s.Txn.Learn(subject, scope.PartitionedFact, "yes")
+		s.Txn.Learn(subject, declared.Partitioned, "yes")
 	}
 	described, err := s.Txn.Describe(ctx, destination)
 	made := scope.Table{Table: described, Routed: t.routed}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"copyfan/fanout"
+	"copyfan/fanout/declared"
 	"copyfan/internal/pgerr"
 	"copyfan/proxy/scope"
 	"copyfan/proxy/statement"
@@ -67,15 +68,32 @@ func (s definer) dropTables(ctx context.Context, named []scope.Table, cascade bo
 			}
 		}
 	}
+	if err := s.warnOfRowsThatStay(ctx, named, tables); err != nil {
+		return err
+	}
 	var destinations []fanout.Destination
 	for _, t := range tables {
 		destinations = append(destinations, t.Destination)
 		s.Txn.Learn(schemaSubject+t.Routed.Schema, t.Routed.Name, "")
-		for parent := range t.Facts.Under(scope.ParentFact) {
-			s.Txn.Learn(fanout.TableSubject(parent), scope.ChildFact+t.Name, "")
+		for parent := range t.Facts.Under(declared.Parent) {
+			s.Txn.Learn(declared.TableSubject(parent), declared.Child+t.Name, "")
 		}
 	}
 	return s.Txn.DropTables(ctx, destinations, cascade)
+}
+
+// warnOfRowsThatStay does not refuse, because pg_restore --clean drops each partition before its parent.
+func (s definer) warnOfRowsThatStay(ctx context.Context, named, dropped []scope.Table) error {
+	for _, t := range named {
+		holder, err := s.HolderOfRows(ctx, t)
+		if err != nil {
+			return err
+		}
+		if holder != "" && !slices.ContainsFunc(dropped, func(other scope.Table) bool { return other.Name == holder }) {
+			s.Client.Warn("the rows of partition %s stay in %s, which they were loaded into: DELETE them there", t.Name, holder)
+		}
+	}
+	return nil
 }
 
 func (s definer) drop(ctx context.Context, st statement.Drop) (err error) {

@@ -3,7 +3,7 @@ package ddl
 import (
 	"context"
 
-	"copyfan/fanout"
+	"copyfan/fanout/declared"
 	"copyfan/internal/pgerr"
 	"copyfan/proxy/scope"
 	"copyfan/proxy/statement"
@@ -27,18 +27,18 @@ func (s definer) attach(ctx context.Context, parent scope.Table, action statemen
 		s.adopt(parent, child)
 		return nil
 	}
-	s.Txn.Learn(fanout.TableSubject(parent.Name), scope.ChildFact+child.Name, "")
-	s.Txn.Learn(fanout.TableSubject(child.Name), scope.ParentFact+parent.Name, "")
+	s.Txn.Learn(declared.TableSubject(parent.Name), declared.Child+child.Name, "")
+	s.Txn.Learn(declared.TableSubject(child.Name), declared.Parent+parent.Name, "")
 	return nil
 }
 
 // adopt makes one table a part of another, and tells the client where its rows will be.
 func (s definer) adopt(parent, child scope.Table) {
 	link := func(from scope.Table, kind string, to scope.Table) {
-		s.Txn.Learn(fanout.TableSubject(from.Name), kind+to.Name, fanout.EncodeFact(targets.Name{Schema: to.Routed.Schema, Table: to.Routed.Name}))
+		s.Txn.Learn(declared.TableSubject(from.Name), kind+to.Name, declared.Encode(targets.Name{Schema: to.Routed.Schema, Table: to.Routed.Name}))
 	}
-	link(parent, scope.ChildFact, child)
-	link(child, scope.ParentFact, parent)
+	link(parent, declared.Child, child)
+	link(child, declared.Parent, parent)
 	notice := pgerr.Notice{
 		Warning: true,
 		Message: child.Name + " is a table of its own in the targets: rows loaded into it are in " + parent.Name + " only when read through copyfan",

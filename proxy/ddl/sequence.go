@@ -9,7 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"copyfan/fanout"
+	"copyfan/fanout/declared"
 	"copyfan/internal/pgerr"
 	"copyfan/proxy/scope"
 	"copyfan/proxy/statement"
@@ -79,7 +79,7 @@ func (s definer) giveCounter(ctx context.Context, table statement.Name, c *newCo
 		if start, _ := strconv.ParseInt(cmp.Or(o.facts[nextFact], "1"), 10, 64); start != 1 {
 			c.start = &start
 		}
-		s.Txn.Learn(o.subject, tableFact, fanout.EncodeFact(targets.Name{Schema: table.Schema, Table: table.Table}))
+		s.Txn.Learn(o.subject, tableFact, declared.Encode(targets.Name{Schema: table.Schema, Table: table.Table}))
 		s.Txn.Learn(o.subject, columnFact, c.Name)
 	}
 	return nil
@@ -87,7 +87,7 @@ func (s definer) giveCounter(ctx context.Context, table statement.Name, c *newCo
 
 // holderOf returns the column whose counter a sequence is, which is empty if there is none.
 func (s definer) holderOf(ctx context.Context, sequence object) (scope.Table, string, error) {
-	name, err := fanout.DecodeFact[targets.Name](sequence.facts[tableFact])
+	name, err := declared.Decode[targets.Name](sequence.facts[tableFact])
 	if err != nil || name.Table == "" {
 		return scope.Table{}, "", err
 	}
@@ -102,7 +102,7 @@ func (s definer) startCounter(ctx context.Context, t scope.Table, c newColumn) e
 	if c.start == nil {
 		return nil
 	}
-	return s.Txn.Alter(ctx, t.Table, fanout.Alteration{Kind: fanout.SetCounter, Columns: []string{c.Name}, Next: *c.start})
+	return s.Txn.Alter(ctx, t.Table, declared.Alteration{Kind: declared.SetCounter, Columns: []string{c.Name}, Next: *c.start})
 }
 
 // Setval is the function setval.
@@ -139,7 +139,7 @@ func (s definer) moveSequence(ctx context.Context, name statement.Name, next int
 	case err != nil:
 		return err
 	case column != "":
-		return s.Txn.Alter(ctx, t.Table, fanout.Alteration{Kind: fanout.SetCounter, Columns: []string{column}, Next: next})
+		return s.Txn.Alter(ctx, t.Table, declared.Alteration{Kind: declared.SetCounter, Columns: []string{column}, Next: next})
 	case o.exists() && s.mayChange(o) == nil:
 		s.Txn.Learn(o.subject, nextFact, strconv.FormatInt(next, 10))
 	}

@@ -3,8 +3,11 @@ package ddl
 import (
 	"cmp"
 	"context"
+	"sync"
 
-	"copyfan/fanout"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"copyfan/fanout/declared"
 	"copyfan/proxy/expr"
 	"copyfan/proxy/statement"
 	"copyfan/targets"
@@ -22,6 +25,8 @@ type newColumn struct {
 }
 
 const columnFact = "column"
+
+var builtInTypes = sync.OnceValue(pgtype.NewMap)
 
 func (s definer) createType(ctx context.Context, st statement.CreateType) error {
 	column, err := s.resolveType(ctx, st.Column)
@@ -42,7 +47,7 @@ func (s definer) createType(ctx context.Context, st statement.CreateType) error 
 	if !st.Domain {
 		column.Type.Name = statement.QuoteIfNeeded(o.name.Schema) + "." + statement.QuoteIfNeeded(o.name.Table)
 	}
-	s.Txn.Learn(o.subject, columnFact, fanout.EncodeFact(column))
+	s.Txn.Learn(o.subject, columnFact, declared.Encode(column))
 	if st.Checked {
 		s.Client.Warn("domain %s was created without its CHECK constraints: copyfan does not evaluate expressions", o.name)
 	}
@@ -56,10 +61,17 @@ func (s definer) resolveType(ctx context.Context, def statement.ColumnDef) (newC
 		return column, nil
 	}
 	o, err := s.findObject(ctx, typeSubject, def.TypeName)
-	if err != nil || !o.exists() {
+	if err != nil {
 		return column, err
 	}
-	base, err := fanout.DecodeFact[newColumn](o.facts[columnFact])
+	if !o.exists() {
+		// It may be an extension's, or an enum or a domain that the ledger has lost.
+		if _, builtIn := builtInTypes().TypeForName(def.TypeName.Table); !builtIn {
+			s.Client.Warn("type %s is not known to copyfan, which checks no value of it and takes no default or NOT NULL from it", def.TypeName)
+		}
+		return column, nil
+	}
+	base, err := declared.Decode[newColumn](o.facts[columnFact])
 	switch {
 	case !def.Type.Array:
 		base.Name, base.NotNull, base.generated = def.Name, cmp.Or(base.NotNull, def.NotNull), def.Generated

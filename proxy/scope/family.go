@@ -3,7 +3,7 @@ package scope
 import (
 	"context"
 
-	"copyfan/fanout"
+	"copyfan/fanout/declared"
 	"copyfan/internal/pgerr"
 	"copyfan/proxy/statement"
 	"copyfan/targets"
@@ -30,7 +30,7 @@ func (s *Scope) FindTable(ctx context.Context, name statement.Name) (Table, erro
 
 // PartsOf returns a table's children, their children, and so on.
 func (s *Scope) PartsOf(ctx context.Context, t Table) ([]Table, error) {
-	return s.relatives(ctx, t, ChildFact, ParentFact)
+	return s.relatives(ctx, t, declared.Child, declared.Parent)
 }
 
 // relatives follows one kind of link from a table, for as long as the link back is there too.
@@ -39,7 +39,7 @@ func (s *Scope) relatives(ctx context.Context, t Table, link, back string) ([]Ta
 	for i := 0; i < len(found); i++ {
 		links := found[i].Facts.Under(link)
 		for _, key := range links.Keys() {
-			name, err := fanout.DecodeFact[targets.Name](links[key])
+			name, err := declared.Decode[targets.Name](links[key])
 			if err != nil {
 				return nil, err
 			}
@@ -56,9 +56,19 @@ func (s *Scope) relatives(ctx context.Context, t Table, link, back string) ([]Ta
 
 // refuseHollowPartition refuses a partition whose rows were loaded into its parent, among all the others.
 func (s *Scope) refuseHollowPartition(ctx context.Context, t Table) error {
-	ancestors, err := s.relatives(ctx, t, ParentFact, ChildFact)
+	holder, err := s.HolderOfRows(ctx, t)
+	if holder != "" {
+		return pgerr.New(pgerr.FeatureNotSupported, "the rows of partition %s are stored in %s, and copyfan cannot tell them from the others", t.Name, holder).
+			WithHint("Use %s in its place.", holder)
+	}
+	return err
+}
+
+// HolderOfRows returns the name of the ancestor into which a partition's rows were loaded, if they were.
+func (s *Scope) HolderOfRows(ctx context.Context, t Table) (string, error) {
+	ancestors, err := s.relatives(ctx, t, declared.Parent, declared.Child)
 	if pgerr.Is(err, pgerr.InsufficientPrivilege) {
-		return nil // a grant for a child needs none for its parent
+		return "", nil // a grant for a child needs none for its parent
 	}
 	for _, ancestor := range ancestors {
 		if !ancestor.IsPartitioned() {
@@ -66,11 +76,10 @@ func (s *Scope) refuseHollowPartition(ctx context.Context, t Table) error {
 		}
 		// It can be missing for a moment, as pg_restore adds its key beside this load.
 		if found, err := s.Txn.HasRows(ctx, ancestor.Table); err != nil && !pgerr.Is(err, pgerr.UndefinedTable) {
-			return err
+			return "", err
 		} else if found {
-			return pgerr.New(pgerr.FeatureNotSupported, "the rows of partition %s are stored in %s, and copyfan cannot tell them from the others", t.Name, ancestor.Name).
-				WithHint("Use %s in its place.", ancestor.Name)
+			return ancestor.Name, nil
 		}
 	}
-	return err
+	return "", err
 }

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"copyfan/fanout"
+	"copyfan/fanout/declared"
 	"copyfan/internal/pgerr"
 	"copyfan/proxy/staging"
 	"copyfan/proxy/statement"
@@ -35,14 +36,7 @@ func (t Table) Column(name string) (targets.Column, error) {
 // These keys, or their first words, are those of the facts that DDL keeps of a table.
 const (
 	CreatedFact    = "created"     // its types are its own, and not those of the upstream's copy
-	GeneratedFact  = "generated "  // a column that was left out, and its position
 	ConstraintFact = "constraint " // a name that is taken, and its kind
-
-	// A partition, or a table that inherits, is a table of its own in the targets.
-	// These tie it to its parent, each with the other's name.
-	ParentFact      = "parent "
-	ChildFact       = "child "
-	PartitionedFact = "partitioned"
 )
 
 // stagedTable lets the statements for routed tables work on a temporary one.
@@ -62,11 +56,11 @@ func (t Table) IsAmong(tables []Table) bool {
 }
 
 // IsPartitioned reports whether the table was created with PARTITION BY.
-func (t Table) IsPartitioned() bool { return t.Facts[PartitionedFact] != "" }
+func (t Table) IsPartitioned() bool { return t.Facts[declared.Partitioned] != "" }
 
 // WithGenerated returns the table's columns, with those that CREATE TABLE left out in their places.
 func (t Table) WithGenerated() []targets.Column {
-	columns, omitted := slices.Clone(t.Columns), t.Facts.Under(GeneratedFact)
+	columns, omitted := slices.Clone(t.Columns), t.Facts.Under(declared.Generated)
 	position := func(name string) int {
 		n, _ := strconv.Atoi(omitted[name])
 		return n
@@ -81,7 +75,7 @@ func (t Table) WithGenerated() []targets.Column {
 
 // Omits reports whether a column is a generated one that the table was created without.
 func (t Table) Omits(column string) bool {
-	return t.Facts[GeneratedFact+column] != "" && targets.FindColumn(t.Columns, column) < 0
+	return t.Facts[declared.Generated+column] != "" && targets.FindColumn(t.Columns, column) < 0
 }
 
 // Inserted returns the columns that the values of an INSERT go to: the named ones, or else the first.

@@ -1,47 +1,92 @@
 package fanout
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
-	"strconv"
 	"strings"
 
+	"copyfan/fanout/declared"
 	"copyfan/fanout/ledger"
 	"copyfan/internal/pgerr"
 	"copyfan/targets"
 )
 
-// fill creates a table afresh, and copies another's rows into it as a load's are written:
-// checked, spooled, and then in batches with markers.
-func (ed *editor) fill(ctx context.Context, c *change, d definition, from *targets.Table, name targets.Name) error {
-	if !d.describes(from) {
-		return pgerr.New(pgerr.NotInPrerequisiteState, "the ledger no longer has the definition of %s, whose rows are in %s", c.Table, from.Name)
-	}
-	columns := slices.Clone(d.columns)
-	for i := range columns {
-		columns[i].NotNull = columns[i].NotNull || slices.Contains(d.key, columns[i].Name)
-	}
-	if err := ed.drop(ctx, name); err != nil {
-		return err
-	}
-	if err := ed.apply(ctx, targets.CreateTable{Table: name, Columns: columns, Key: d.key}); err != nil {
-		return err
-	}
-	to, err := ed.describe(ctx, name)
+// fillShadow copies the old table into a new shadow, unless that would lose something.
+func (ed *editor) fillShadow(ctx context.Context, c *change, d declared.Definition, old *targets.Table) error {
+	shadow, err := ed.createAfresh(ctx, c, d, old, c.Shadow)
 	if err != nil {
 		return err
 	}
+	if lost := c.wouldLose(d, old, shadow); lost != "" {
+		return c.cannotRebuild(pgerr.New(pgerr.FeatureNotSupported, "%s needs the table to be rebuilt", c), lost+" did not come through copyfan, and would be lost")
+	}
+	return ed.fill(ctx, c, old, shadow)
+}
+
+// wouldLose names something that others have given the old table, and that its shadow lacks.
+func (c *change) wouldLose(d declared.Definition, old, shadow *targets.Table) string {
+	for i, was := range old.Columns {
+		is := shadow.Columns[i]
+		switch changing := c.Kind == declared.SetDefault && strings.EqualFold(c.Columns[0], was.Name); {
+		case was.Type.String() != is.Type.String() && cmp.Or(was.Declared, &was.Type).String() != cmp.Or(is.Declared, &is.Type).String():
+			return fmt.Sprintf("the type of column %q", was.Name)
+		case was.HasDefault && !is.HasDefault && !changing, was.Generated:
+			return fmt.Sprintf("the default of column %q", was.Name)
+		case was.NotNull && !is.NotNull:
+			return fmt.Sprintf("the NOT NULL of column %q", was.Name)
+		}
+	}
+	hasMoreKeys := old.OrderMatters && !shadow.OrderMatters || old.Key != nil && !slices.Equal(old.Key, shadow.Key)
+	if hasMoreKeys && !slices.ContainsFunc(d.Extras, func(a declared.Alteration) bool { return a.Unique }) {
+		return "a unique key"
+	}
+	return ""
+}
+
+// copyBack gives the shadow's rows the table's name, in a target that cannot rename.
+func (ed *editor) copyBack(ctx context.Context, c *change, d declared.Definition, shadow *targets.Table) error {
+	table, err := ed.createAfresh(ctx, c, d, shadow, c.Place.Name)
+	if err != nil {
+		return err
+	}
+	return ed.fill(ctx, c, shadow, table)
+}
+
+// createAfresh creates a table for another's rows, in place of what an earlier attempt may have left.
+func (ed *editor) createAfresh(ctx context.Context, c *change, d declared.Definition, from *targets.Table, name targets.Name) (*targets.Table, error) {
+	if !d.Describes(from) {
+		return nil, pgerr.New(pgerr.NotInPrerequisiteState, "the ledger no longer has the definition of %s, whose rows are in %s", c.Table, from.Name)
+	}
+	d.Columns = slices.Clone(d.Columns)
+	for _, name := range d.Key {
+		if column := d.Column(name); column != nil {
+			column.NotNull = true
+		}
+	}
+	if err := ed.drop(ctx, name); err != nil {
+		return nil, err
+	}
+	if err := ed.apply(ctx, targets.CreateTable{Table: name, Columns: d.Columns, Key: d.Key}); err != nil {
+		return nil, err
+	}
+	return ed.describe(ctx, name)
+}
+
+// fill copies a table's rows as a load's are written: checked, spooled, and then in batches with markers.
+func (ed *editor) fill(ctx context.Context, c *change, from, to *targets.Table) error {
 	// The ID keeps its markers apart from those of an attempt that was cut short.
 	s := &step{
-		ID: math.MaxInt32 - rand.IntN(1<<30), Table: c.Table, Place: Place{ed.target, c.Stored}, Mode: deferred, Columns: to.Columns,
+		ID: math.MaxInt32 - 1 - rand.IntN(1<<30), Table: c.Table, Place: Place{ed.target, c.Stored}, Mode: deferred, Columns: to.Columns,
 		OnConflict: targets.ConflictError, Options: targets.Options{MaxWriteUnits: c.Options.MaxWriteUnits}, Writers: c.Writers,
 	}
 	if err := ed.job.engine.bind(s, to); err != nil {
 		return err
 	}
-	if err = ed.job.copyRows(ctx, from, s); pgerr.Is(err, pgerr.UniqueViolation) {
+	if err := ed.job.copyRows(ctx, from, s); pgerr.Is(err, pgerr.UniqueViolation) {
 		return c.duplicated()
 	} else if err != nil {
 		e := *pgerr.From(err)
@@ -113,46 +158,4 @@ func (ed *editor) read(ctx context.Context, read func(context.Context, targets.T
 	return ed.job.engine.retry(ctx, nil, func(ctx context.Context) error {
 		return ed.job.engine.aside(ctx, ed.target, ed.job.id, func(tx targets.Tx) error { return read(ctx, tx) })
 	})
-}
-
-// countersOf returns the changes that move a rebuilt table's counters to where they
-// were last set, or past its highest values if those have been used since.
-func (ed *editor) countersOf(ctx context.Context, c *change, d definition) (counters []*change, err error) {
-	for i, column := range d.columns {
-		if column.Default == nil || column.Default.Kind != targets.Counter || ed.job.engine.Traits(ed.target).Schemaless {
-			continue
-		}
-		counter := &change{Alteration: Alteration{Kind: SetCounter, Columns: []string{column.Name}, Next: 1}}
-		for _, extra := range d.extras {
-			if extra.Kind == SetCounter && strings.EqualFold(extra.Columns[0], column.Name) {
-				counter.Next = extra.Next
-			}
-		}
-		highest, err := ed.highest(ctx, c.Place.Name, i)
-		if err != nil {
-			return nil, err
-		}
-		if counter.Next = max(counter.Next, min(highest, math.MaxInt64-1)+1); counter.Next > 1 {
-			counters = append(counters, counter)
-		}
-	}
-	return counters, nil
-}
-
-func (ed *editor) highest(ctx context.Context, name targets.Name, column int) (highest int64, err error) {
-	table, err := ed.describe(ctx, name)
-	if err != nil {
-		return 0, err
-	}
-	err = ed.read(ctx, func(ctx context.Context, tx targets.Tx) error {
-		return tx.Scan(ctx, targets.Query{Table: table, Columns: table.Columns[column : column+1]}, func(b *targets.Batch) error {
-			for row := range b.Len() {
-				field, _ := b.Field(row, 0)
-				n, _ := strconv.ParseInt(string(field), 10, 64) // NULL is 0
-				highest = max(highest, n)
-			}
-			return nil
-		})
-	})
-	return highest, err
 }

@@ -1,0 +1,129 @@
+package fanout
+
+import (
+	"context"
+	"slices"
+
+	"copyfan/fanout/declared"
+	"copyfan/internal/pgerr"
+	"copyfan/targets"
+)
+
+// Alter makes a change to a table in each of its targets. One that a target cannot
+// hold is skipped with a WARNING, unless it is the primary key.
+func (t *Txn) Alter(ctx context.Context, table *Table, a declared.Alteration) error {
+	return t.AlterWithParent(ctx, table, nil, a)
+}
+
+// AlterWithParent is Alter for a foreign key.
+func (t *Txn) AlterWithParent(ctx context.Context, table, parent *Table, a declared.Alteration) error {
+	if r := t.Rehearsal(); r != nil {
+		t.rehearseAlter(r, table.Destination, a)
+		return nil
+	}
+	if a.Kind == declared.SetDefault {
+		t.forgetOtherSpellings(table, a.Columns[0])
+	}
+	for i, stored := range table.stored {
+		c := t.newChange(table.Destination, i, stored.Name, a)
+		if parent != nil {
+			at := slices.IndexFunc(parent.Places, func(p Place) bool { return p.Target == c.Place.Target })
+			if at < 0 {
+				t.notify(c.skipped(pgerr.New(pgerr.FeatureNotSupported, "%s is not routed there", parent.Name)))
+				continue
+			}
+			c.Parent, c.parent = parent.Places[at].Name, parent.Destination
+			c.parent.Places = parent.Places[at : at+1]
+		}
+		if t.mayAlterEarly(table.place(i), a.Kind) {
+			c.When, c.Place.Name, c.Stored = early, stored.Name, stored.Name
+		}
+		if err := t.change(ctx, c); err != nil {
+			return t.note(blame(c.Place.Target, err))
+		}
+	}
+	return nil
+}
+
+// mayAlterEarly reports whether a change that later loads depend on can be made at once: its
+// table is new and unused, and no rollback could take back the change and keep the table.
+func (t *Txn) mayAlterEarly(place Place, kind declared.Kind) bool {
+	made := t.schema.creation(place)
+	if made == nil || made.When == inLive || made.read || made.savepoints != t.savepoints || len(t.planned().at(place)) > 0 {
+		return false
+	}
+	return kind == declared.AddKey || kind == declared.SetDefault || kind == declared.SetCounter
+}
+
+// alter asks the target to make a change in place.
+func (ed *editor) alter(ctx context.Context, c *change) error {
+	table, err := ed.describe(ctx, c.Place.Name)
+	if err != nil {
+		return err
+	}
+	columns := spelled(table, c.Columns)
+	switch c.Kind {
+	case declared.AddKey:
+		return ed.addKey(ctx, c, table, columns)
+	case declared.AddIndex:
+		return ed.addIndex(ctx, targets.CreateIndex{Table: table, Name: c.Name, Columns: columns, Unique: c.Unique}, c.IfNotExists)
+	case declared.DropConstraint:
+		return ed.apply(ctx, targets.DropConstraint{Table: table, Name: c.Name})
+	case declared.SetDefault:
+		return ed.apply(ctx, targets.SetDefault{Table: table, Column: columns[0], Default: c.Default})
+	case declared.SetCounter:
+		return ed.apply(ctx, targets.SetCounter{Table: table, Column: columns[0], Next: c.Next})
+	default:
+		parent, err := ed.describe(ctx, c.Parent)
+		if err != nil {
+			return err
+		}
+		return ed.apply(ctx, targets.AddForeignKey{
+			Table: table, Parent: parent, Name: c.Name, Columns: columns, ParentColumns: spelled(parent, c.ParentColumns),
+			OnDelete: c.OnDelete, OnUpdate: c.OnUpdate,
+		})
+	}
+}
+
+// addIndex learns that an index exists by failing, which a savepoint lets a live transaction survive.
+func (ed *editor) addIndex(ctx context.Context, index targets.CreateIndex, ifNotExists bool) error {
+	const savepoint = "copyfan_index"
+	tx, isLive := ed.tx.(targets.Savepointer)
+	if ifNotExists && isLive {
+		if err := tx.Savepoint(ctx, savepoint); err != nil {
+			return err
+		}
+	}
+	switch err := ed.apply(ctx, index); {
+	case !ifNotExists || !isRepeat(err):
+		return err
+	case isLive:
+		return tx.RollbackTo(ctx, savepoint)
+	}
+	return nil
+}
+
+// addKey lets a key be added again, since DROP CONSTRAINT leaves it in place.
+func (ed *editor) addKey(ctx context.Context, c *change, table *targets.Table, columns []string) error {
+	if slices.Equal(table.Key, columns) {
+		return nil
+	}
+	// The table's Key may be only a unique index.
+	if d, err := ed.definition(ctx, c); err != nil {
+		return err
+	} else if d.Key != nil && table.Key != nil {
+		return pgerr.New(pgerr.InvalidTableDefinition, "multiple primary keys for table %q are not allowed", c.Table)
+	}
+	return ed.apply(ctx, targets.AddKey{Table: table, Columns: columns})
+}
+
+// spelled returns columns as a table spells them.
+func spelled(table *targets.Table, names []string) []string {
+	names = slices.Clone(names)
+	for n, name := range names {
+		if i := targets.FindColumn(table.Columns, name); i >= 0 {
+			names[n] = table.Columns[i].Name
+		}
+	}
+	return names
+}

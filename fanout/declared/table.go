@@ -1,0 +1,66 @@
+package declared
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"copyfan/fanout/ledger"
+)
+
+const tablePrefix = "table "
+
+// TableSubject is the subject of a table's facts, by the client's name for it. DROP TABLE forgets it.
+func TableSubject(name string) string { return tablePrefix + name }
+
+// The facts of a table that decide what a load stores, and where. Each key begins with one of these.
+const (
+	// Unfilled is a column whose default a target has not got, and why. A load must bring its values.
+	Unfilled = "unfilled "
+	// Generated is a column that the table was created without, and its position.
+	Generated = "generated "
+	// Parent and Child tie a partition, or a table that inherits, to its parent, each with the other's name.
+	Parent      = "parent "
+	Child       = "child "
+	Partitioned = "partitioned"
+)
+
+// Whole is set once the ledger is known to lack none of those. A ledger that is new, or has lost its data, lacks this too.
+const Whole = "whole"
+
+// UnfilledKey names a column in one target or, with none, in all. No name holds a NUL.
+func UnfilledKey(column, target string) string { return Unfilled + target + "\x00" + column }
+
+func isCopied(key string) bool {
+	return slices.ContainsFunc([]string{Unfilled, Generated, Parent, Child, Partitioned}, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+}
+
+// Copied returns those of a table's facts that its targets keep a copy of.
+func (f Facts) Copied() Facts {
+	copied := maps.Clone(f)
+	maps.DeleteFunc(copied, func(key, _ string) bool { return !isCopied(key) })
+	return copied
+}
+
+// CopiedTables returns the tables whose copies the facts may change.
+func (p *Pending) CopiedTables() (tables []string) {
+	for _, f := range *p {
+		if table, ok := strings.CutPrefix(f.Subject, tablePrefix); ok && (f.Key == "" || isCopied(f.Key)) {
+			tables = append(tables, table)
+		}
+	}
+	slices.Sort(tables)
+	return slices.Compact(tables)
+}
+
+// Forget takes back all that was learned of a table.
+func (p *Pending) Forget(table string) {
+	*p = slices.DeleteFunc(*p, func(f ledger.Fact) bool { return strings.HasSuffix(f.Subject, " "+table) })
+}
+
+// KeepUnfilled takes back the news that a column has its default.
+func (p *Pending) KeepUnfilled(table, column string) {
+	*p = slices.DeleteFunc(*p, func(f ledger.Fact) bool {
+		return f.Subject == TableSubject(table) && f.Value == "" && strings.EqualFold(f.Key, UnfilledKey(column, ""))
+	})
+}
