@@ -124,7 +124,12 @@ func (t *Txn) deleteSteps(table *Table, where []targets.Condition) (steps []*ste
 func (t *Txn) runDeletes(ctx context.Context, steps []*step) (err error) {
 	for _, s := range steps {
 		if s.Mode == deferred {
-			if s.Rows, err = t.countDeferred(ctx, s.Place, s.query()); err != nil {
+			q := s.query()
+			if s.Truncate && len(q.Keys) == 0 && len(t.planned().at(s.Place)) == 0 {
+				// No count is reported, so all that matters is whether the rows fit one transaction.
+				q.Limit = int64(t.engine.Traits(s.Place.Target).MaxTxRows) + 1
+			}
+			if s.Rows, err = t.countDeferred(ctx, s.Place, q); err != nil {
 				return err
 			}
 		}
@@ -210,7 +215,7 @@ func (j *job) deleteKeys(ctx context.Context, s *step, p phase, except targets.B
 
 // clear empties a table a batch at a time, for when no keys are at hand.
 func (j *job) clear(ctx context.Context, s *step) error {
-	q := targets.Query{Table: s.table, Keys: s.Options.Keys, Limit: int64(j.target(s).Traits().MaxTxRows+1) / 2}
+	q := targets.Query{Table: s.table, Keys: s.Options.Keys, Limit: int64(j.target(s).Traits().MaxTxRows), Left: &targets.Estimate{}}
 	for {
 		var deleted int64
 		err := j.engine.retry(ctx, nil, func(ctx context.Context) error {

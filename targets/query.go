@@ -9,12 +9,17 @@ type Query struct {
 	Image bool
 	Where []Condition // all must hold; a target that cannot filter answers 0A000
 	Limit int64       // 0 is unlimited
+	// Left, when set, is the target's to keep between the Deletes that remove the same rows a Limit at a time.
+	Left *Estimate
 	// Truncate marks the Delete of a TRUNCATE, which names every Referrer too. It must leave
 	// no row, cascade to no table, and wait for another transaction's TRUNCATE to end.
 	Truncate bool
 	// Keys are a route's Options.Keys. A target that has key templates picks only the rows that they made.
 	Keys map[string]string
 }
+
+// Estimate is about how many rows still match a query, their size, and how many did when they were last counted.
+type Estimate struct{ Rows, Bytes, Counted float64 }
 
 // Condition compares a column with constants, as PostgreSQL would.
 type Condition struct {

@@ -1,6 +1,7 @@
 package dsql
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -67,7 +68,7 @@ func (t *tx) deleteByKey(ctx context.Context, q targets.Query) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	n, err := t.DeleteRows(ctx, keys, &picked)
+	n, err := t.deleteRows(ctx, keys, &picked)
 	if err == nil && n == 0 && picked.Len() > 0 {
 		return 0, pgerr.New(pgerr.SerializationFailure, "another writer removed the same rows")
 	}
@@ -75,7 +76,8 @@ func (t *tx) deleteByKey(ctx context.Context, q targets.Query) (int64, error) {
 }
 
 // deleteSample serves a table with no key. With no ctid, nothing tells equal rows apart,
-// so it removes a random share that is all but certain to fit.
+// so it removes a random share that is all but certain to fit. Nor can a DELETE stop early,
+// so each scans the table, and the rows are counted only when half of them have gone.
 func (t *tx) deleteSample(ctx context.Context, q targets.Query) (int64, error) {
 	const (
 		margin = 0.8 // for a full transaction, twelve standard deviations
@@ -86,22 +88,30 @@ func (t *tx) deleteSample(ctx context.Context, q targets.Query) (int64, error) {
 	if len(q.Where) > 0 {
 		joint = " AND "
 	}
+	left := cmp.Or(q.Left, &targets.Estimate{})
 	for range tries {
-		results, err := t.Exec(ctx, "SELECT count(*), coalesce(sum("+rowBytes(q.Table)+"), 0)"+from)
-		if err != nil {
-			return 0, err
+		if left.Rows <= max(left.Counted/2, 2*float64(q.Limit)) {
+			results, err := t.Exec(ctx, "SELECT count(*), coalesce(sum("+rowBytes(q.Table)+"), 0)"+from)
+			if err != nil {
+				return 0, err
+			}
+			rows, _ := strconv.ParseFloat(results[0].Rows[0][0], 64)
+			bytes, _ := strconv.ParseFloat(results[0].Rows[0][1], 64)
+			*left = targets.Estimate{Counted: rows, Rows: rows, Bytes: bytes}
 		}
-		rows, _ := strconv.ParseFloat(results[0].Rows[0][0], 64)
-		bytes, _ := strconv.ParseFloat(results[0].Rows[0][1], 64)
-		share := math.Min(float64(q.Limit)/rows, maxTxBytes/bytes)
+		share := math.Min(float64(q.Limit)/left.Rows, maxTxBytes/left.Bytes)
 		if share >= 1 {
 			return t.Modify(ctx, "DELETE"+from)
 		}
 		n, err := t.Modify(ctx, fmt.Sprintf("DELETE%s%srandom() < %g", from, joint, margin*share))
-		if pgerr.Is(err, pgerr.ProgramLimitExceeded) {
-			return 0, pgerr.From(err).WithClass(pgerr.Retry) // an unlucky draw of large rows
-		} else if err != nil || n > 0 {
-			return n, err
+		if err == nil && n > 0 {
+			left.Rows, left.Bytes = left.Rows-float64(n), left.Bytes*(1-float64(n)/left.Rows)
+			return n, nil
+		}
+		if *left = (targets.Estimate{}); pgerr.Is(err, pgerr.ProgramLimitExceeded) {
+			return 0, pgerr.From(err).WithClass(pgerr.Retry) // an unlucky draw of large rows, or the table has grown
+		} else if err != nil {
+			return 0, err
 		}
 	}
 	return 0, pgerr.New(pgerr.SerializationFailure, "no row was drawn for removal")

@@ -150,6 +150,59 @@ func TestUpdateGivesValuesToAnIdentity(t *testing.T) {
 	f.Equal(f.Rows("t"), "7|b")
 }
 
+// A large batch goes by a look-up and COPY, and a small one by INSERT alone.
+func TestLargeUpdateStoresWhatSmallOnesDo(t *testing.T) {
+	for name, key := range map[string]string{"int": "%d", "text": "k,{%d}", "uuid": "00000000-0000-0000-0000-%012d"} {
+		t.Run(name, func(t *testing.T) {
+			f := setUp(t, standin.Options{}, "CREATE TABLE large (id "+name+" PRIMARY KEY, v text, once text, other int DEFAULT 1); CREATE TABLE small (LIKE large INCLUDING ALL)")
+			var old, rows []string
+			for n := range 900 {
+				rows = append(rows, fmt.Sprintf(key+"|v%d|o%[2]d", n*n%701, n))
+				if n%3 == 0 {
+					old = append(old, fmt.Sprintf(key+"|old|old|2", n))
+				}
+			}
+			for table, size := range map[string]int{"large": len(rows), "small": 300} {
+				f.OK(f.Load(table, old...))
+				spec := f.Spec(table, targets.ConflictUpdate, "id", "v", "once")
+				spec.UpdateColumns = []string{"v"}
+				for some := range slices.Chunk(rows, size) {
+					f.OK(f.In(func(tx targets.Tx) error {
+						plan, err := f.Target.Plan(spec)
+						f.OK(err)
+						_, err = tx.Write(t.Context(), plan, targets.RowsOf(sqltest.Batch(3, some...)))
+						return err
+					}))
+				}
+			}
+			f.Equal(f.Rows("large"), f.Rows("small")...)
+			f.OK(f.In(func(tx targets.Tx) error { return tx.DeleteKeys(t.Context(), f.Plan("large"), sqltest.Batch(4, old...)) }))
+			if left, all := len(f.Rows("large")), len(f.Rows("small")); left != all-len(old) || left == 0 {
+				t.Errorf("%d of %d rows are left after %d were deleted", left, all, len(old))
+			}
+		})
+	}
+}
+
+func TestKeylessTableIsCountedOnlyAsItHalves(t *testing.T) {
+	f := setUp(t, standin.Options{}, "CREATE TABLE t (v int); INSERT INTO t SELECT generate_series(1, 6400)")
+	q := targets.Query{Table: f.Table("t"), Limit: 100, Left: &targets.Estimate{}}
+	var deletes int
+	counts := map[float64]bool{}
+	for n := int64(1); n > 0; deletes++ {
+		f.OK(f.In(func(tx targets.Tx) (err error) {
+			if n, err = tx.Delete(t.Context(), q); n > 2*q.Limit {
+				t.Errorf("one transaction removed %d rows", n)
+			}
+			return err
+		}))
+		counts[q.Left.Counted] = true
+	}
+	if left := len(f.Rows("t")); left > 0 || deletes > 100 || len(counts) > 12 {
+		t.Errorf("%d rows are left after %d deletes and %d counts", left, deletes, len(counts))
+	}
+}
+
 func TestLargeReadsGoByPages(t *testing.T) {
 	const rows = 45_000
 	f := setUp(t, standin.Options{}, fmt.Sprintf(`CREATE TABLE t (a text, count int, PRIMARY KEY (a, count));

@@ -16,6 +16,13 @@ import (
 // escapes, a message stays under 10 MiB. There are no parameters, so no limit on those.
 const flushBytes = 1 << 20
 
+// lookUpRows is the size from which an update looks for new keys, whose rows COPY stores at a
+// quarter of an upsert's cost. In a smaller batch that would not pay for two more round trips.
+const lookUpRows = 500
+
+// statementRows keeps an upsert small, since the server spends more on each row of a large one.
+const statementRows = 200
+
 // Write implements targets.Tx.
 func (t *tx) Write(ctx context.Context, plan targets.Plan, rows targets.Rows) (targets.Written, error) {
 	p := pgfamily.BaseOf(plan)
@@ -30,12 +37,12 @@ func (t *tx) Write(ctx context.Context, plan targets.Plan, rows targets.Rows) (t
 		} else if err != nil {
 			return written, err
 		}
-		stored, err := t.resolve(ctx, p, b)
+		skipped, err := t.resolve(ctx, p, b)
 		if err != nil {
 			return written, t.Settled(err)
 		}
 		if p.OnConflict == targets.ConflictSkip {
-			written.Skipped += int64(b.Len()) - stored
+			written.Skipped += skipped
 		}
 	}
 }
@@ -55,36 +62,45 @@ func checkCount(sent, counted int64) error {
 	return nil
 }
 
-// resolve writes a batch that may conflict, and counts the rows that it stored. It never
+// resolve writes a batch that may conflict, and counts the rows that it skipped. It never
 // sends several rows with ON CONFLICT DO NOTHING, which is reported to lose some.
-func (t *tx) resolve(ctx context.Context, p *targets.ColumnPlan, b *targets.Batch) (int64, error) {
-	switch {
-	case p.OnConflict == targets.ConflictUpdate && len(pgfamily.Updated(p)) > 0:
-		return t.upsert(ctx, p, b)
-	case p.Keyed() && !p.Table.OrderMatters:
-		return t.copyNew(ctx, p, b)
+func (t *tx) resolve(ctx context.Context, p *targets.ColumnPlan, b *targets.Batch) (skipped int64, err error) {
+	updates := p.OnConflict == targets.ConflictUpdate && len(pgfamily.Updated(p)) > 0
+	switch byKey := p.Keyed() && !p.Table.OrderMatters; {
+	case updates && (!byKey || p.Table.SelfReferring || b.Len() < lookUpRows):
+		return 0, t.upsert(ctx, p, b)
+	case !byKey:
+		// Only the server can tell what clashes, so each row is a statement.
+		stored, err := t.insert(ctx, p, b, func(int) bool { return true })
+		return int64(b.Len()) - stored, err
 	}
-	// Only the server can tell what clashes, so each row is a statement.
-	return t.insert(ctx, p, b, func(int) bool { return true })
+	others, err := t.copyNew(ctx, p, b)
+	if err != nil {
+		return 0, err
+	}
+	if updates {
+		return 0, t.upsert(ctx, p, others)
+	}
+	return int64(others.Len()), nil
 }
 
 // upsert starts a new statement at a repeated key, since one cannot touch a row twice.
-func (t *tx) upsert(ctx context.Context, p *targets.ColumnPlan, b *targets.Batch) (int64, error) {
+func (t *tx) upsert(ctx context.Context, p *targets.ColumnPlan, b *targets.Batch) error {
 	seen := map[string]bool{}
 	var key []byte
 	stored, err := t.insert(ctx, p, b, func(row int) bool {
 		key = p.AppendKey(key[:0], b, row)
-		repeated := seen[string(key)]
-		if repeated {
+		apart := seen[string(key)] || len(seen) == statementRows && !p.Table.SelfReferring
+		if apart {
 			clear(seen)
 		}
 		seen[string(key)] = true
-		return repeated
+		return apart
 	})
 	if err != nil {
-		return 0, err
+		return err
 	}
-	return stored, checkCount(int64(b.Len()), stored)
+	return checkCount(int64(b.Len()), stored)
 }
 
 // insert sends INSERT ... ON CONFLICT statements, with a new one for each row that apart picks.
@@ -136,51 +152,25 @@ func writeRow(sql *strings.Builder, columns []targets.Column, b *targets.Batch, 
 	sql.WriteByte(')')
 }
 
-// copyNew looks the batch's keys up, and copies the first row of each that is free.
-func (t *tx) copyNew(ctx context.Context, p *targets.ColumnPlan, b *targets.Batch) (int64, error) {
+// copyNew looks the batch's keys up, copies the first row of each that is free, and returns the other rows.
+func (t *tx) copyNew(ctx context.Context, p *targets.ColumnPlan, b *targets.Batch) (*targets.Batch, error) {
 	taken, err := t.takenKeys(ctx, p, b)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	fresh := targets.Batch{Width: b.Width}
+	fresh, others := &targets.Batch{Width: b.Width}, &targets.Batch{Width: b.Width}
 	var key []byte
 	for row := range b.Len() {
-		if key = p.AppendKey(key[:0], b, row); !taken[string(key)] {
+		if key = p.AppendKey(key[:0], b, row); taken[string(key)] {
+			others.AddRows(b, row, row+1)
+		} else {
 			taken[string(key)] = true
 			fresh.AddRows(b, row, row+1)
 		}
 	}
-	err = t.copyRows(ctx, p, targets.RowsOf(&fresh))
+	err = t.copyRows(ctx, p, targets.RowsOf(fresh))
 	if pgerr.Is(err, pgerr.UniqueViolation) {
 		err = pgerr.New(pgerr.SerializationFailure, "another writer took a key after it was looked up")
 	}
-	return int64(fresh.Len()), err
-}
-
-func (t *tx) takenKeys(ctx context.Context, p *targets.ColumnPlan, b *targets.Batch) (map[string]bool, error) {
-	keys := keyPlan(p.Table)
-	var sql strings.Builder
-	for part := range pgfamily.KeyParts(b) {
-		sql.WriteString("SELECT " + dialect.Idents(p.Table.Key) + strings.TrimPrefix(dialect.DeleteKeys(p, part), "DELETE") + ";")
-	}
-	taken := make(map[string]bool, b.Len())
-	found := pgfamily.NewCollector(keys.Columns(), func(found *targets.Batch) error {
-		for row := range found.Len() {
-			taken[string(keys.AppendKey(nil, found, row))] = true
-		}
-		return nil
-	})
-	if err := t.Stream(ctx, sql.String(), found.Add); err != nil {
-		return nil, err
-	}
-	return taken, found.Flush()
-}
-
-// keyPlan is for rows that hold nothing but the table's key.
-func keyPlan(table *targets.Table) *targets.ColumnPlan {
-	var columns []targets.Column
-	for _, i := range table.KeyIn(table.Columns) {
-		columns = append(columns, table.Columns[i])
-	}
-	return new(targets.NewColumnPlan(targets.Spec{Table: table, Columns: columns}))
+	return others, err
 }
