@@ -22,7 +22,7 @@ var columnTypes = []columnType{
 	{sql: "varchar(12)", fallback: "'x'"},
 	{"char(3)", "'x'", list("a¦abc¦é東¦ab    ¦"), list("abcd¦ééééé")},
 	{"int2", "7", list("0¦-32768¦+12¦ 5 ¦0x1F¦1_000"), list("32768¦1.0¦")},
-	{"int4", "7", list("1¦42¦-2147483648¦007¦0b11¦-0"), list("2147483648¦1,000¦x¦1e3")},
+	{"int4", "7", list("1¦42¦-2147483648¦99999999¦100000000¦30405¦007¦0b11¦-0"), list("2147483648¦1,000¦x¦1e3")},
 	{"int8", "7", list("9007199254740993¦-9223372036854775808¦3"), list("9223372036854775808¦--1")},
 	{"bool", "true", list("t¦f¦TRUE¦no¦1¦0¦ on ¦of"), list("o¦2¦truth")},
 	{"float4", "1.5", list("1.5¦-0¦1e10¦NaN¦-inf¦.1¦16777217"), list("1e39¦1,5")},
@@ -48,14 +48,14 @@ var columnTypes = []columnType{
 	},
 	{"interval", "'1 day'", list("1 year 2 mons -3 days 04:05:06¦P1Y2M3DT4H¦1.5 weeks ago¦1-2¦90"), list("1 fortnight¦1 day 1 day")},
 	{"json", "'{}'", list(`{"a": [1, "é\n"],  "a": null}¦ 1.0 ¦"\""¦[]`), list(`{a:1}¦[1,]¦`)},
-	{"jsonb", "'{}'", list(`{"bb": 1e2, "a": {"é": "\u00e9"}}¦null¦[1, [2]]`), list(`"\u0000"¦{"a"}`)},
+	{"jsonb", "'{}'", list(`{"bb": 1e2, "a": {"é": "\u00e9"}}¦null¦[1, [2]]¦{"a longer key":"plain, then\tnot","k":[true,"",-1.50],"a longer key":"\"x"}`), list(`"\u0000"¦{"a"}`)},
 	{"inet", "'::1'", list("192.0.2.1¦192.0.2.0/24¦2001:DB8::1/64"), list("256.0.0.1¦::/129")},
 	{"int4[]", "'{1}'", list("{1,2,NULL}¦{}¦{{1,2},{3,4}}¦[0:1]={ 5 , 6 }"), list("{1,{2}}¦{x}¦1,2")},
 	{"text[]", "'{a}'", list(`{a,"b c","",NULL,"NULL"}¦{"q\"\\",é}`), list(`{"a}¦{a,,b}`)},
 }
 
 // fragments are the pieces of free text: everything that some option gives a meaning.
-var fragments = list("a¦b¦N¦D¦null¦ ¦,¦;¦|¦\t¦\n¦\r¦\r\n¦\"¦'¦\\¦\\N¦.¦\b¦é¦€¦ж¦表¦한¦🦉¦a longer run")
+var fragments = list("a¦b¦N¦D¦null¦ ¦,¦;¦|¦\t¦\n¦\r¦\r\n¦\"¦'¦\\¦\\N¦.¦\b¦é¦€¦ж¦表¦한¦🦉¦a longer run¦{\"k\":\"\",\"longer key\":[\"v\",\"\"]}")
 
 // rarely is true about once in n draws, and shrinks to false.
 func rarely(t *rapid.T, n int, label string) bool {

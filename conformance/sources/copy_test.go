@@ -239,5 +239,7 @@ func TestBesideAnUpstream(t *testing.T) {
 	s.holds("1|Ada|1.00", "2|Bo|2.00", "3|Cy|3.00")
 	s.fails(s.sql("COPY theirs FROM 'PG_VERSION'"), "does not pass COPY with a file")
 	s.load("line\nrehearsed\n", "-", "--table", "theirs", "--dry-run")
+	result := s.load("line\nrehearsed\n", "-", "--table", "unmade", "--if-not-exists", "--dry-run")
+	s.says(result.OK(t)+result.Stderr, "would load 1 row", "read but not checked")
 	s.says(rig.Psql(t, upstream, "SELECT count(*) || ' rows' FROM theirs", "-At").OK(t), "0 rows")
 }

@@ -80,6 +80,15 @@ func TestSeveralFiles(t *testing.T) {
 	s.holds("1|Ada|1.00", "2|New|9.00")
 }
 
+func TestLedgerNamesTheLineOfTheFile(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, backend.DSQL(t), people)
+	for flag, header := range map[string]string{"--header": "id,name,price\n", "--no-header": "3,Cy,3\n"} {
+		s.fails(s.load(header+"1,Ada,1\n2,Bo,two\n", "-", flag), "line 3, column price")
+		s.says(s.Run("loads", latestLoad(s)).OK(t), "line 3, column price")
+	}
+}
+
 func TestRejectFile(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, backend.SQLite(t), people)
@@ -109,6 +118,7 @@ func TestInference(t *testing.T) {
 	s.fails(s.load("a,b\n1,1\n2,1\n3,1\nTotal,3\n", append(made, "-")...), "line 5", "looks like a total")
 	s.fails(s.load("1,Ada\n2,Bo\n", append(made, "-")...), "looks like a row")
 	s.fails(s.load("a\n1\n1\n", append(made, "-", "--primary-key", "a")...), "23505", "line 3")
+	s.fails(s.load("a\n1\n1\n", append(made, "-", "--primary-key", "a", "--dry-run")...), "23505", "line 3")
 	s.says(s.load("a\n1\n", append(made, "-", "--dry-run")...).OK(t), `"a" bigint`, "would load 1 row")
 	if strings.TrimSpace(tables()) != "" {
 		t.Error("a failed load, or a dry run, left its table")

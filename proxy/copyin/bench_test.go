@@ -69,8 +69,19 @@ func documents(piece string, repeats, rows int) *sample {
 	})
 }
 
+// records are JSON arrays whose strings vary in length, so that no branch is easy to foresee.
+func records(count, rows int) *sample {
+	return makeSample(columns("id int4, body text"), rows, func(r *rand.Rand, i int) []string {
+		var body []string
+		for range count {
+			body = append(body, fmt.Sprintf(`{"id":%d,"name":"%s"}`, r.IntN(1<<r.IntN(30)), strings.Repeat("x", r.IntN(20))))
+		}
+		return []string{fmt.Sprint(i), "[" + strings.Join(body, ",") + "]"}
+	})
+}
+
 func BenchmarkDecode(b *testing.B) {
-	const prose, json = "Some prose of a usual kind, which runs on for a good while before it comes to the end of its line.\n", `{"id": 12, "name": "box"} `
+	const prose = "Some prose of a usual kind, which runs on for a good while before it comes to the end of its line.\n"
 	table := orders(100_000)
 	for _, c := range []struct {
 		name, options, output string
@@ -85,7 +96,8 @@ func BenchmarkDecode(b *testing.B) {
 		{"wide/csv", "format csv", "", integers(200, 5_000)},
 		{"long/csv", "format csv", "", documents(prose, 1000, 100)},
 		{"long/text", "format text", "", documents(prose, 1000, 100)},
-		{"json/csv", "format csv", "", documents(json, 8, 50_000)},
+		{"json/csv", "format csv", "", records(8, 50_000)},
+		{"long-json/csv", "format csv", "", records(3000, 100)},
 		{"small/csv", "format csv", "", orders(10)},
 	} {
 		b.Run(c.name, func(b *testing.B) {

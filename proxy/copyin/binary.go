@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"math"
 
 	"copyfan/targets"
 )
@@ -17,13 +18,44 @@ const (
 
 // take returns the next n bytes, which live until the next call.
 func (in *input) take(n int) ([]byte, error) {
-	if len(in.data)-in.start < n {
-		if err := in.need(n); err != nil {
-			return nil, err
-		}
+	if err := in.need(n); err != nil {
+		return nil, err
 	}
 	in.start += n
 	return in.data[in.start-n : in.start], nil
+}
+
+// takeWholeField is the short way for a field that has come, is not NULL and has at most limit bytes.
+func (in *input) takeWholeField(limit int) ([]byte, bool) {
+	rest := in.data[in.start:]
+	if len(rest) < 4 {
+		return nil, false
+	}
+	size := binary.BigEndian.Uint32(rest)
+	if int64(size) > int64(min(limit, len(rest)-4, math.MaxInt32)) {
+		return nil, false
+	}
+	in.start += 4 + int(size)
+	return rest[4 : 4+size], true
+}
+
+// takeField waits for a field of at most room bytes.
+func (d *Decoder) takeField(room int) (field []byte, null bool, _ error) {
+	word, err := d.in.take(4)
+	if err != nil {
+		return nil, false, err
+	}
+	switch size := int(int32(binary.BigEndian.Uint32(word))); {
+	case size == nullSize:
+		return nil, true, nil
+	case size < 0:
+		return nil, false, badFormat("invalid field size")
+	case size > room:
+		return nil, false, rowTooLong(d.cfg.MaxRowBytes).WithDetail("The field says that it has %d bytes.", size)
+	default:
+		field, err = d.in.take(size)
+		return field, false, err
+	}
 }
 
 // cutShort turns the end of the data, where more was due, into an error.
@@ -96,24 +128,17 @@ func (d *Decoder) binaryRow(b *targets.Batch) error {
 
 	room := d.cfg.MaxRowBytes
 	for i, parser := range d.parsers {
-		if word, err = d.in.take(4); err != nil {
-			return d.binaryFailure(err, i)
+		data, whole := d.in.takeWholeField(room)
+		if !whole {
+			var null bool
+			if data, null, err = d.takeField(room); err != nil {
+				return d.binaryFailure(err, i)
+			} else if null {
+				b.AddNull()
+				continue
+			}
 		}
-		size := int(int32(binary.BigEndian.Uint32(word)))
-		switch {
-		case size == nullSize:
-			b.AddNull()
-			continue
-		case size < 0:
-			return d.binaryFailure(badFormat("invalid field size"), i)
-		case size > room:
-			return d.binaryFailure(rowTooLong(d.cfg.MaxRowBytes).WithDetail("The field says that it has %d bytes.", size), i)
-		}
-		room -= size
-		data, err := d.in.take(size)
-		if err != nil {
-			return d.binaryFailure(err, i)
-		}
+		room -= len(data)
 		if data, err = parser.Binary(b.Data, data); err != nil {
 			return d.binaryFailure(err, i)
 		}

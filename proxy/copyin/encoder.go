@@ -3,6 +3,7 @@ package copyin
 import (
 	"bytes"
 	"encoding/binary"
+	"slices"
 
 	"copyfan/targets"
 	"copyfan/targets/value"
@@ -17,6 +18,8 @@ type Encoder struct {
 	// byte; for CSV, any mark on the bytes that make a value need quotes.
 	escapes [256]byte
 	scratch []byte
+	// verbatim is for the text format in UTF-8, with tabs, when each value is printed as it is held.
+	verbatim bool
 }
 
 // NewEncoder takes options from ParseOutputOptions.
@@ -33,6 +36,8 @@ func NewEncoder(cfg Config) (*Encoder, error) {
 	} else {
 		e.escapes['\\'], e.escapes['\b'], e.escapes['\f'], e.escapes['\t'], e.escapes['\v'] = '\\', 'b', 'f', 't', 'v'
 	}
+	e.verbatim = o.Format == Text && o.Delimiter == '\t' && o.Encoding.IsUTF8() && len(cfg.Columns) > 0 &&
+		!slices.ContainsFunc(cfg.Columns, func(c targets.Column) bool { return !value.PrintsAsHeld(&c.Type, cfg.Settings) })
 	return e, nil
 }
 
@@ -59,6 +64,9 @@ func (e *Encoder) AppendRow(dst []byte, b *targets.Batch, row int) ([]byte, erro
 	if e.cfg.Options.Format == Binary {
 		return e.appendBinaryRow(dst, b, row)
 	}
+	if e.verbatim && !hasControlOrBackslash(b.Bytes(row, row+1)) {
+		return e.appendPlainRow(dst, b, row), nil
+	}
 	start := len(dst)
 	for i := range e.cfg.Columns {
 		if i > 0 {
@@ -72,6 +80,20 @@ func (e *Encoder) AppendRow(dst []byte, b *targets.Batch, row int) ([]byte, erro
 		}
 	}
 	return e.endLine(dst, start)
+}
+
+// appendPlainRow is the short way for a row that needs no escape.
+func (e *Encoder) appendPlainRow(dst []byte, b *targets.Batch, row int) []byte {
+	for i := range e.cfg.Columns {
+		if field, null := b.Field(row, i); null {
+			dst = append(dst, e.cfg.Options.Null...)
+		} else {
+			dst = append(dst, field...)
+		}
+		dst = append(dst, '\t')
+	}
+	dst[len(dst)-1] = '\n'
+	return dst
 }
 
 // AppendTrailer appends what comes after the rows, which may be nothing.

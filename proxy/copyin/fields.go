@@ -110,7 +110,12 @@ func (s *splitter) unquote(f *field, rest []byte, at int) (int, error) {
 	}
 	out := s.scratch
 	out = append(out, rest[:at]...)
-	for quoted := false; quoted || at < len(rest) && rest[at] != s.Delimiter; at++ {
+	quoted := at == 0 && s.Escape == s.Quote
+	if quoted {
+		out, at = appendUndoubled(out, rest[1:], s.Quote)
+		at++
+	}
+	for ; quoted || at < len(rest) && rest[at] != s.Delimiter; at++ {
 		if quoted {
 			var run int
 			out, run = appendUntil(out, rest[at:], s.Quote, s.Escape)

@@ -36,6 +36,46 @@ func FuzzDecode(f *testing.F) {
 	})
 }
 
+// FuzzUndoubling checks that the short way through doubled quotes never passes a lone one or splits a pair.
+func FuzzUndoubling(f *testing.F) {
+	for shift := range 9 {
+		f.Add(strings.Repeat("x", shift) + `{""a"":"""",""a longer key"":""""""}","and the next field"`)
+		f.Add(strings.Repeat(`"`, 16+shift) + "a longer run")
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		got, read := appendUndoubled([]byte("before"), []byte(text), '"')
+		if want := "before" + strings.ReplaceAll(text[:read], `""`, `"`); string(got) != want || strings.Contains(strings.ReplaceAll(text[:read], `""`, ""), `"`) {
+			t.Errorf("%q gave %q", text[:read], got)
+		}
+	})
+}
+
+// FuzzVerbatimRows compares the encoder's short way with its full one.
+func FuzzVerbatimRows(f *testing.F) {
+	for _, c := range []string{"é", "\\", "\b", "\t", "\n", "\v", "\f", "\r", "\x01"} {
+		f.Add(c+"a longer run", "")
+		f.Add("a longer run", c)
+	}
+	f.Fuzz(func(t *testing.T, a, b string) {
+		s := makeSample(columns("a text, b text"), 1, func(*rand.Rand, int) []string { return []string{a, b} })
+		s.batch.AddNull()
+		s.batch.Add([]byte(a))
+		s.batch.EndRow(2)
+		e, err := NewEncoder(Config{Columns: s.columns, Options: mustOptions(t, "format text")})
+		if err != nil || !e.verbatim {
+			t.Fatal("the short way is not taken", err)
+		}
+		full := *e
+		full.verbatim = false
+		for row := range s.batch.Len() {
+			got, _ := e.AppendRow(nil, &s.batch, row)
+			if want, _ := full.AppendRow(nil, &s.batch, row); string(got) != string(want) {
+				t.Errorf("got %q, want %q", got, want)
+			}
+		}
+	})
+}
+
 // FuzzRoundTrip checks that the decoder reads back whatever the encoder writes.
 func FuzzRoundTrip(f *testing.F) {
 	f.Add("a,\"b\"\r\n", `\.`)

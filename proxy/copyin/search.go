@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math/bits"
+	"slices"
 )
 
 // These searches test eight bytes at a time. Fields are short, so that beats a
@@ -23,6 +24,15 @@ func indexOrEnd(text []byte, c byte) int {
 	return int(min(uint(bytes.IndexByte(text, c)), uint(len(text))))
 }
 
+func hasControlOrBackslash(text []byte) bool {
+	var found uint64
+	for ; len(text) >= 8; text = text[8:] {
+		word := binary.LittleEndian.Uint64(text)
+		found |= zeroBytes(word&(0xe0*ones)) | zeroBytes(word^'\\'*ones)
+	}
+	return found != 0 || slices.ContainsFunc(text, func(c byte) bool { return c < ' ' || c == '\\' })
+}
+
 // appendUntil copies text up to the first a or b, and returns how many bytes that was.
 // Escapes often come close together, so it copies as it searches.
 func appendUntil(dst, text []byte, a, b byte) ([]byte, int) {
@@ -38,6 +48,25 @@ func appendUntil(dst, text []byte, a, b byte) ([]byte, int) {
 	}
 	for ; at < len(text) && text[at] != a && text[at] != b; at++ {
 		dst = append(dst, text[at])
+	}
+	return dst, at
+}
+
+// appendUndoubled copies the start of a quoted value whose quotes are doubled, with one of each pair, and returns
+// how far it read: at most to a lone quote. In JSON no branch on the next quote could be foreseen, so it has none.
+func appendUndoubled(dst, text []byte, quote byte) ([]byte, int) {
+	all, at := ones*uint64(quote), 0
+	for at+9 <= len(text) {
+		word := binary.LittleEndian.Uint64(text[at:])
+		quotes := zeroBytes(word ^ all)
+		first := quotes & -quotes
+		if first&^zeroBytes(binary.LittleEndian.Uint64(text[at+1:])^all) != 0 {
+			break
+		}
+		n := bits.TrailingZeros64(quotes) / 8
+		pairs := 1 - n/8
+		dst = binary.LittleEndian.AppendUint64(dst, word)[:len(dst)+n+pairs]
+		at += n + 2*pairs
 	}
 	return dst, at
 }

@@ -14,7 +14,7 @@ import (
 
 var copyContext = regexp.MustCompile(`(?s)^COPY .*?, line (\d+)(?:, column (.*?))?(?:: "(.*)")?$`)
 
-// fromProxy returns the proxy's error, with its line counted in the rows that were sent.
+// fromProxy returns the proxy's error, with its line counted in what was sent.
 func fromProxy(err error) (*pgerr.Error, bool) {
 	reply, ok := errors.AsType[*pgconn.PgError](err)
 	if !ok {

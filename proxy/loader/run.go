@@ -41,7 +41,9 @@ type load struct {
 	// columns are those that are loaded, as the first file has them.
 	columns []targets.Column
 	refused []refusal
-	// place leads from a row that was sent to its file and line.
+	// above is 1 when a header is sent, which the proxy counts as a line.
+	above int64
+	// place leads from a line that was sent to its file and line.
 	place func(row int64) (string, int64)
 }
 
@@ -123,14 +125,12 @@ func (l *load) keepPipes(ctx context.Context) error {
 // run returns the number of rows that the proxy accepted.
 func (l *load) run(ctx context.Context) (rows int64, err error) {
 	var create string
+	var read int64
 	if l.missing {
-		if create, rows, err = l.infer(ctx); err != nil {
+		if create, read, err = l.infer(ctx); err != nil {
 			return 0, err
 		}
 		l.print("%s;", create)
-		if l.DryRun {
-			return rows, nil
-		}
 	}
 	if !l.missing && !l.ignoresErrors() {
 		return l.send(ctx)
@@ -139,7 +139,11 @@ func (l *load) run(ctx context.Context) (rows int64, err error) {
 	if err := l.exec(ctx, "BEGIN;"+create); err != nil {
 		return 0, err
 	}
-	if rows, err = l.send(ctx); err != nil {
+	rows, err = l.send(ctx)
+	if l.missing && l.DryRun && pgerr.Is(err, pgerr.UndefinedTable) {
+		l.notify(pgerr.Notice{Warning: true, Message: "the rows were read but not checked, because an upstream does not keep the table of a dry run"})
+		return read, nil
+	} else if err != nil {
 		return 0, err
 	}
 	if err := l.writeRejects(ctx); err != nil {

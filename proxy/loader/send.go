@@ -25,12 +25,18 @@ func (l *load) send(ctx context.Context) (int64, error) {
 	}
 	defer p.close()
 	l.noteAbsent()
-	encoder, err := textEncoder(namesOf(l.columns))
+	encoder, err := textEncoder(namesOf(l.columns), copyin.Option{Name: "header"})
 	if err != nil {
 		return 0, err
 	}
 	data := &copyData{encoder: encoder, next: func() (*targets.Batch, error) { return p.next(ctx) }}
-	l.place = func(row int64) (string, int64) { return p.Place(data.lines.line(row)) }
+	if l.sendsHeader() {
+		l.above = 1
+		if data.encoded, err = encoder.AppendHeader(nil); err != nil {
+			return 0, err
+		}
+	}
+	l.place = func(line int64) (string, int64) { return p.Place(data.lines.line(line - l.above)) }
 	tag, err := l.conn.CopyFrom(ctx, data, l.copySQL())
 	if data.err != nil && !errors.Is(data.err, io.EOF) {
 		// The proxy may have refused an earlier line. If it only heard of this failure, this one is the news.
@@ -43,6 +49,15 @@ func (l *load) send(ctx context.Context) (int64, error) {
 		}
 	}
 	return tag.RowsAffected(), l.outcome(err, !l.missing && !l.ignoresErrors() && data.err != nil)
+}
+
+// sendsHeader reports whether the input's header is passed on, so that the lines in the ledger are the
+// file's. The COPY may go to an upstream, whose version the proxy reports, and before 15 only CSV has headers.
+func (l *load) sendsHeader() bool {
+	var version int
+	_, _ = fmt.Sscanf(l.conn.ParameterStatus("server_version"), "%d", &version) // if it has no number, send none
+	format := l.formatOf(l.objects[0])
+	return version >= 15 && format != formatParquet && l.hasHeader(format)
 }
 
 func (l *load) commit(ctx context.Context) error { return l.outcome(l.exec(ctx, "COMMIT"), true) }
@@ -79,13 +94,20 @@ func (l *load) placeLanded(detail string) string {
 
 func (l *load) copySQL() string {
 	sql := fmt.Sprintf("COPY %s (%s) FROM STDIN", l.sqlName, quoteNames(namesOf(l.columns)))
-	switch {
-	case !l.ignoresErrors():
-		return sql
-	case l.RejectLimit == 0:
-		return sql + " (ON_ERROR ignore, LOG_VERBOSITY verbose)"
+	var options []string
+	if l.above > 0 {
+		options = append(options, "HEADER")
 	}
-	return sql + fmt.Sprintf(" (ON_ERROR ignore, LOG_VERBOSITY verbose, REJECT_LIMIT %d)", l.RejectLimit)
+	if l.ignoresErrors() {
+		options = append(options, "ON_ERROR ignore, LOG_VERBOSITY verbose")
+	}
+	if l.ignoresErrors() && l.RejectLimit > 0 {
+		options = append(options, fmt.Sprintf("REJECT_LIMIT %d", l.RejectLimit))
+	}
+	if len(options) > 0 {
+		sql += " (" + strings.Join(options, ", ") + ")"
+	}
+	return sql
 }
 
 // textEncoder writes columns that hold text, as a COPY TO with these options would.

@@ -108,8 +108,8 @@ func (l *load) describe(ctx context.Context) error {
 }
 
 func (l *load) onNotice(_ *pgconn.PgConn, n *pgconn.Notice) {
-	if row, column, ok := copyin.SkippedRow(n.Message); ok {
-		l.refused = append(l.refused, refusal{row: row, reason: "column " + column + ": " + shorten(n.Hint)})
+	if line, column, ok := copyin.SkippedRow(n.Message); ok {
+		l.refused = append(l.refused, refusal{row: line - l.above, reason: "column " + column + ": " + shorten(n.Hint)})
 	} else if !strings.HasSuffix(n.Message, "skipped due to data type incompatibility") { // the summary says that
 		l.notify(pgerr.Notice{Warning: n.SeverityUnlocalized == "WARNING", Message: n.Message, Hint: n.Hint})
 	}

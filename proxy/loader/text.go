@@ -60,25 +60,37 @@ func (f *textFile) Fill(b *targets.Batch) error {
 	if trim := f.load.Trim; trim != nil && *trim {
 		in = f.trim(in)
 	}
-	inOrder := len(f.from) == in.Width && slices.IsSorted(f.from)
+	from := 0 // the first of the rows that are yet to be taken
 	for row := range in.Len() {
 		in.Lines[row] += int64(f.load.SkipRows)
-		switch keep, refusal := f.guard.check(in, row); {
-		case refusal != nil:
+		keep, refusal := f.guard.check(in, row)
+		if !keep {
+			f.take(b, in, from, row)
+			from = row + 1
+		}
+		if refusal != nil {
 			return refusal.WithLine(in.Lines[row])
-		case keep && inOrder:
-			b.AddRows(in, row, row+1)
-		case keep:
-			for _, field := range f.from {
-				b.AddFrom(in, row, field)
-			}
-			b.EndRow(in.Lines[row])
 		}
 	}
+	f.take(b, in, from, in.Len())
 	if errors.Is(err, io.EOF) {
 		f.decoder.Finish()
 	}
 	return f.shift(err)
+}
+
+// take appends rows [from, to) of the file's fields.
+func (f *textFile) take(b, in *targets.Batch, from, to int) {
+	if len(f.from) == in.Width && slices.IsSorted(f.from) {
+		b.AddRows(in, from, to)
+		return
+	}
+	for row := from; row < to; row++ {
+		for _, field := range f.from {
+			b.AddFrom(in, row, field)
+		}
+		b.EndRow(in.Lines[row])
+	}
 }
 
 // trim removes the spaces around values. One that is then the marker of NULL becomes NULL.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"sync"
 
@@ -84,7 +85,7 @@ func (d *download) Read(into []byte) (int, error) {
 	}
 	n := copy(into, p.data[p.used:])
 	if p.used += n; p.used == len(p.data) {
-		d.queue = d.queue[1:]
+		d.queue = slices.Delete(d.queue, 0, 1) // which lets go of the last parts
 		d.request(p.data)
 	}
 	return n, nil

@@ -4,9 +4,7 @@ import (
 	"bytes"
 	"crypto/rand"
 	"encoding/hex"
-	"fmt"
 	"slices"
-	"strconv"
 
 	"copyfan/internal/pgerr"
 	"copyfan/targets"
@@ -129,7 +127,7 @@ func (e *encoder) appendRow(dst []byte, b *targets.Batch, row int) ([]byte, erro
 	}
 	if e.numbered {
 		e.number = max(e.number+1, b.Lines[row])
-		return append(strconv.AppendInt(dst, e.number, 10), '\n'), nil
+		return append(value.AppendInt(dst, e.number), '\n'), nil
 	}
 	dst[len(dst)-1] = '\n'
 	return dst, nil
@@ -195,5 +193,5 @@ func appendRandomUUID(dst []byte) []byte {
 	var id [16]byte
 	_, _ = rand.Read(id[:]) // never fails
 	id[6], id[8] = id[6]&0x0f|0x40, id[8]&0x3f|0x80
-	return fmt.Appendf(dst, "%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:])
+	return value.AppendUUID(dst, id[:])
 }

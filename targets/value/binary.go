@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"net/netip"
-	"strconv"
 	"unicode/utf8"
 
 	"copyfan/internal/pgerr"
@@ -78,17 +77,17 @@ func (p *Parser) binaryFixed(dst, src []byte) ([]byte, error) {
 	case Bool:
 		return append(dst, "ft"[min(src[0], 1)]), nil
 	case Int2:
-		return strconv.AppendInt(dst, int64(int16At(src, 0)), 10), nil
+		return AppendInt(dst, int64(int16At(src, 0))), nil
 	case Int4:
-		return strconv.AppendInt(dst, int32At(src, 0), 10), nil
+		return AppendInt(dst, int32At(src, 0)), nil
 	case Int8:
-		return strconv.AppendInt(dst, firstInt64(src), 10), nil
+		return AppendInt(dst, firstInt64(src)), nil
 	case Float4:
 		return appendFloat(dst, float64(math.Float32frombits(binary.BigEndian.Uint32(src))), formatOf(Float4)), nil
 	case Float8:
 		return appendFloat(dst, math.Float64frombits(binary.BigEndian.Uint64(src)), formatOf(Float8)), nil
 	case UUID:
-		return appendUUID(dst, src), nil
+		return AppendUUID(dst, src), nil
 	case Date:
 		days := int32At(src, 0)
 		if (days < firstDay || days >= dateEndDay) && days != math.MinInt32 && days != math.MaxInt32 {

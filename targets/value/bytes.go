@@ -94,7 +94,7 @@ func parseUUID(dst, src []byte) ([]byte, error) {
 	if !ok {
 		return nil, badSyntax(UUID, src)
 	}
-	return appendUUID(dst, id[:]), nil
+	return AppendUUID(dst, id[:]), nil
 }
 
 // hexWord spells four bytes as eight digits, the first in the word's highest byte.
@@ -107,7 +107,8 @@ func hexWord(b []byte) uint64 {
 	return w + '0'*eachByte + letters*('a'-'0'-10)
 }
 
-func appendUUID(dst, id []byte) []byte {
+// AppendUUID appends the canonical form of a UUID's 16 bytes.
+func AppendUUID(dst, id []byte) []byte {
 	dst = slices.Grow(dst, 36)
 	text, second, third := (*[36]byte)(dst[len(dst):len(dst)+36]), hexWord(id[4:]), hexWord(id[8:])
 	text[8], text[13], text[18], text[23] = '-', '-', '-', '-'

@@ -188,7 +188,7 @@ func (c *Cast) byteaToUUID(dst, canonical []byte) ([]byte, error) {
 	if len(canonical) != uuidSize {
 		return nil, c.inexact(pgerr.StringDataLengthMismatch, appendHexText(nil, canonical), "A uuid has 16 bytes.")
 	}
-	return appendUUID(dst, canonical), nil
+	return AppendUUID(dst, canonical), nil
 }
 
 func (c *Cast) fromBytes(dst, canonical []byte) ([]byte, error) {

@@ -1,6 +1,8 @@
 package value
 
 import (
+	"encoding/binary"
+	"math/bits"
 	"strconv"
 
 	"copyfan/internal/pgerr"
@@ -51,4 +53,15 @@ func parseInteger(dst, src []byte, kind Kind) ([]byte, error) {
 
 func integerOutOfRange(kind Kind, src []byte) error {
 	return pgerr.New(pgerr.NumericValueOutOfRange, "value %s is out of range for type %s", quoted(src), kinds[kind].name)
+}
+
+// AppendInt appends n in decimal. It writes the usual number in place, where strconv would copy it from a buffer of its own.
+func AppendInt(dst []byte, n int64) []byte {
+	if n < 0 || n >= 1e8 {
+		return strconv.AppendInt(dst, n, 10)
+	}
+	u := uint32(n)
+	digits := uint64(digitPairs[u/1e6]) | uint64(digitPairs[u/1e4%100])<<16 | uint64(digitPairs[u/100%100])<<32 | uint64(digitPairs[u%100])<<48
+	zeros := min(bits.TrailingZeros64(digits^'0'*eachByte)/8, 7)
+	return binary.LittleEndian.AppendUint64(dst, digits>>(8*zeros))[:len(dst)+8-zeros]
 }

@@ -17,7 +17,7 @@ type jsonReader struct {
 	build bool
 
 	nodes  []jsonNode
-	text   []byte // the nodes' strings, unescaped, and their numbers
+	text   []byte // src, and then the strings and numbers that had to be rewritten
 	digits []byte
 	keys   []int // of the objects being written
 	bare   bool  // numbers lose the zeros that end their fractions
@@ -49,6 +49,9 @@ func (r *jsonReader) check(dst, src []byte) ([]byte, error) {
 
 func (r *jsonReader) read(src []byte, build bool) error {
 	r.src, r.build, r.nodes, r.text = src, build, r.nodes[:0], r.text[:0]
+	if build {
+		r.text = append(r.text, src...)
+	}
 	end, err := r.value(r.skipSpace(0), 0)
 	if err == nil && end < len(src) {
 		err = r.unexpected(end, "end of input")
@@ -82,17 +85,16 @@ func (r *jsonReader) value(i, depth int) (end int, err error) {
 		if word := string(r.src[i:min(end, i+len("false")+1)]); word != "true" && word != "false" && word != "null" {
 			return 0, r.unexpected(i, "JSON value")
 		}
-		r.keep(jsonLiteral, r.src[i:end])
+		r.keep(jsonLiteral, i, end)
 	}
 	return r.skipSpace(end), err
 }
 
 func isTokenByte(c byte) bool { return isAlnum(c) || c == '_' || c >= utf8.RuneSelf }
 
-func (r *jsonReader) keep(kind jsonKind, text []byte) {
+func (r *jsonReader) keep(kind jsonKind, start, end int) {
 	if r.build {
-		r.nodes = append(r.nodes, jsonNode{kind, len(r.text), len(r.text) + len(text)})
-		r.text = append(r.text, text...)
+		r.nodes = append(r.nodes, jsonNode{kind, start, end})
 	}
 }
 
@@ -102,7 +104,7 @@ func (r *jsonReader) container(i, depth int, kind jsonKind, closer byte) (end in
 			WithDetail("JSON may be nested at most %d deep.", maxJSONDepth).WithClass(pgerr.BadRow)
 	}
 	self := len(r.nodes)
-	r.keep(kind, nil)
+	r.keep(kind, 0, 0)
 	i = r.skipSpace(i)
 	for more := at(r.src, i) != closer; more; {
 		if kind == jsonObject {
@@ -157,7 +159,7 @@ func (r *jsonReader) number(start int) (end int, err error) {
 	case !valid || isTokenByte(at(src, end)):
 		return 0, badJSON("Token %s is invalid.", quoted(src[start:skipRun(src, end, isTokenByte)]))
 	case plain || !r.build:
-		r.keep(jsonLiteral, src[start:end])
+		r.keep(jsonLiteral, start, end)
 		return end, nil
 	}
 	return end, r.keepNumber(src[start:end])
@@ -187,17 +189,18 @@ func stringStops(w uint64) uint64 {
 
 // string reads from after an opening quote.
 func (r *jsonReader) string(i int) (int, error) {
-	node := jsonNode{kind: jsonPlainString, start: len(r.text)}
-	for {
-		end := skipPlain(r.src, i)
+	end := skipPlain(r.src, i)
+	if at(r.src, end) == '"' {
+		r.keep(jsonPlainString, i, end)
+		return end + 1, nil
+	}
+	for start := len(r.text); ; end = skipPlain(r.src, i) {
 		if r.build {
 			r.text = append(r.text, r.src[i:end]...)
 		}
 		switch c := at(r.src, end); {
 		case c == '"':
-			if node.end = len(r.text); r.build {
-				r.nodes = append(r.nodes, node)
-			}
+			r.keep(jsonEscapedString, start, len(r.text))
 			return end + 1, nil
 		case end == len(r.src):
 			return 0, r.unexpected(end, "")
@@ -209,7 +212,7 @@ func (r *jsonReader) string(i int) (int, error) {
 			return 0, err
 		}
 		if i = next; r.build {
-			node.kind, r.text = jsonEscapedString, utf8.AppendRune(r.text, c)
+			r.text = utf8.AppendRune(r.text, c)
 		}
 	}
 }

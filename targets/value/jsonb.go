@@ -29,7 +29,7 @@ func (r *jsonReader) keepNumber(text []byte) (err error) {
 	}
 	start := len(r.text)
 	r.text = d.appendTo(r.text)
-	r.nodes = append(r.nodes, jsonNode{jsonLiteral, start, len(r.text)})
+	r.keep(jsonLiteral, start, len(r.text))
 	return checkGrowth(len(r.src), len(r.text))
 }
 
@@ -46,7 +46,7 @@ func (r *jsonReader) after(node int) int {
 func (r *jsonReader) appendNode(dst []byte, node int) []byte {
 	switch n := r.nodes[node]; n.kind {
 	case jsonPlainString:
-		return append(append(append(dst, '"'), r.text[n.start:n.end]...), '"')
+		return append(dst, r.text[n.start-1:n.end+1]...) // with its quotes
 	case jsonEscapedString:
 		return AppendJSONString(dst, r.text[n.start:n.end])
 	case jsonArray:

@@ -202,3 +202,13 @@ func TestKeysAreEqualWhenPostgresSaysSo(t *testing.T) {
 		}
 	}
 }
+
+func TestAppendInt(t *testing.T) {
+	for power := int64(1); power < 1e18; power *= 10 {
+		for _, n := range []int64{power - 1, power, power + 1, -power, 1234567890123456789 % power} {
+			if got := string(value.AppendInt([]byte("x"), n)); got != fmt.Sprint("x", n) {
+				t.Errorf("%d gave %s", n, got)
+			}
+		}
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"hash/crc32"
 	"io"
 	"slices"
+	"sync"
 
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
@@ -24,10 +25,15 @@ const (
 
 // A workspace is shared by the chunks of one row group, which read a whole page at a time.
 type workspace struct {
-	header           bytes.Buffer
-	packed, unpacked []byte
-	heldBytes        int64
+	header    bytes.Buffer
+	heldBytes int64
 }
+
+// pageBuffers hold a page until the library has taken it. A page can be as large as a whole
+// column of a row group, so buffers that each group kept for itself would double the heap.
+type pageBuffers struct{ packed, unpacked []byte }
+
+var pagePool = sync.Pool{New: func() any { return new(pageBuffers) }} //nolint:forbidigo // what sync.Pool takes
 
 // A chunk is one column of one row group, which the library reads in order. The library allocates
 // whatever a page asks for, so the chunk unpacks and measures each page before it passes it on.
@@ -39,8 +45,9 @@ type chunk struct {
 	space  *workspace
 
 	offset       int64
-	header, body []byte // checked, and yet to be passed on
-	pageBytes    int64  // what the last data page adds to space.heldBytes
+	header, body []byte       // checked, and yet to be passed on
+	buffers      *pageBuffers // that body is in
+	pageBytes    int64        // what the last data page adds to space.heldBytes
 }
 
 func (f *File) openChunk(leaf *parquet.Column, meta *format.ColumnMetaData, space *workspace, bufferBytes int) (*chunk, error) {
@@ -74,6 +81,10 @@ func (c *chunk) ReadAt(p []byte, offset int64) (int, error) {
 	n := copy(p, *part)
 	*part = (*part)[n:]
 	c.offset += int64(n)
+	if len(c.header)+len(c.body) == 0 {
+		pagePool.Put(c.buffers)
+		c.buffers, c.body = nil, nil
+	}
 	return n, nil
 }
 
@@ -103,14 +114,15 @@ func (c *chunk) nextPage() error {
 	return err
 }
 
-// readBody returns a page's bytes, unpacked. They last until any chunk of the workspace reads another.
+// readBody returns a page's bytes, unpacked.
 func (c *chunk) readBody(header *format.PageHeader) ([]byte, error) {
 	packedBytes, statedBytes := int(header.CompressedPageSize), int(header.UncompressedPageSize)
 	if max(packedBytes, statedBytes) > maxPageBytes {
 		return nil, tooLarge("a Parquet page has more than %d bytes", maxPageBytes)
 	}
-	c.space.packed = resize(c.space.packed, packedBytes)
-	packed := c.space.packed
+	c.buffers, _ = pagePool.Get().(*pageBuffers)
+	c.buffers.packed = resize(c.buffers.packed, packedBytes)
+	packed := c.buffers.packed
 	if _, err := io.ReadFull(c.stream, packed); err != nil {
 		return nil, err
 	}
@@ -126,10 +138,10 @@ func (c *chunk) readBody(header *format.PageHeader) ([]byte, error) {
 	if c.codec == format.Uncompressed || plain == len(packed) {
 		return packed, nil
 	}
-	c.space.unpacked = resize(c.space.unpacked, statedBytes)
-	copy(c.space.unpacked, packed[:plain])
-	n, err := unpack(c.codec, c.space.unpacked[plain:statedBytes:statedBytes], packed[plain:])
-	return c.space.unpacked[:plain+n], err
+	c.buffers.unpacked = resize(c.buffers.unpacked, statedBytes)
+	copy(c.buffers.unpacked, packed[:plain])
+	n, err := unpack(c.codec, c.buffers.unpacked[plain:statedBytes:statedBytes], packed[plain:])
+	return c.buffers.unpacked[:plain+n], err
 }
 
 func resize(buffer []byte, length int) []byte { return slices.Grow(buffer[:0], length)[:length] }

@@ -89,3 +89,11 @@ func appendClock(dst []byte, nanos int64) []byte {
 	}
 	return dst
 }
+
+// pairs are the two digits of each number below 100.
+var pairs = func() (all [100][2]byte) {
+	for n := range all {
+		all[n] = [2]byte{byte('0' + n/10), byte('0' + n%10)}
+	}
+	return all
+}()

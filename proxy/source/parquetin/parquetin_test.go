@@ -102,16 +102,6 @@ func TestRowsAcrossPagesAndGroups(t *testing.T) {
 	}
 }
 
-func TestAppendInt(t *testing.T) {
-	for power := int64(1); power < 1e18; power *= 10 {
-		for _, n := range []int64{power - 1, power, power + 1, -power, 1234567890123456789 % power} {
-			if got := string(appendInt([]byte("x"), n)); got != fmt.Sprint("x", n) {
-				t.Errorf("%d gave %s", n, got)
-			}
-		}
-	}
-}
-
 func TestTextMustBeUTF8(t *testing.T) {
 	for _, text := range []string{"\xe9", "a\x00"} {
 		if _, err := lines(write(t, []sample{{Name: &text, At: deprecated.Int96{2: julianDayOf1970}}})); !pgerr.Is(err, pgerr.CharacterNotInRepertoire) {

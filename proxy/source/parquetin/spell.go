@@ -6,12 +6,13 @@ import (
 	"fmt"
 	"math"
 	"math/big"
-	"math/bits"
 	"slices"
 	"strconv"
 
 	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/encoding"
+
+	"copyfan/targets/value"
 )
 
 // values are those of a page or a dictionary, without the NULLs. One kind of slice is set.
@@ -69,7 +70,7 @@ func (v *values) integer(i int) int64 {
 type speller func(dst []byte, v *values, i int) []byte
 
 func spellBytes(dst []byte, v *values, i int) []byte { return append(dst, v.bytes(i)...) }
-func spellInt(dst []byte, v *values, i int) []byte   { return appendInt(dst, v.integer(i)) }
+func spellInt(dst []byte, v *values, i int) []byte   { return value.AppendInt(dst, v.integer(i)) }
 
 func spellHex(dst []byte, v *values, i int) []byte {
 	return hex.AppendEncode(append(dst, `\x`...), v.bytes(i))
@@ -112,13 +113,7 @@ func appendFloat(dst []byte, f float64, width int) []byte {
 	return strconv.AppendFloat(dst, f, 'e', -1, width)
 }
 
-func spellUUID(dst []byte, v *values, i int) []byte {
-	id := v.bytes(i)
-	for _, size := range [...]int{4, 2, 2, 2} {
-		dst, id = append(hex.AppendEncode(dst, id[:size]), '-'), id[size:]
-	}
-	return hex.AppendEncode(dst, id)
-}
+func spellUUID(dst []byte, v *values, i int) []byte { return value.AppendUUID(dst, v.bytes(i)) }
 
 func spellInterval(dst []byte, v *values, i int) []byte {
 	part := func(n int) uint32 { return binary.LittleEndian.Uint32(v.bytes(i)[4*n:]) }
@@ -129,7 +124,7 @@ func decimalSpeller(scale int) speller {
 	return func(dst []byte, v *values, i int) []byte {
 		start := len(dst)
 		if v.data == nil {
-			dst = appendInt(dst, v.integer(i))
+			dst = value.AppendInt(dst, v.integer(i))
 		} else {
 			dst = appendBigEndian(dst, v.bytes(i))
 		}
@@ -168,25 +163,5 @@ func appendBigEndian(dst, number []byte) []byte {
 	for _, c := range number {
 		n = n<<8 | int64(c)
 	}
-	return appendInt(dst, n)
-}
-
-// pairs are the two digits of each number below 100.
-var pairs = func() (all [100][2]byte) {
-	for n := range all {
-		all[n] = [2]byte{byte('0' + n/10), byte('0' + n%10)}
-	}
-	return all
-}()
-
-// appendInt writes the usual number in place, where strconv would copy it from a buffer of its own.
-func appendInt(dst []byte, n int64) []byte {
-	if n < 0 || n >= 1e8 {
-		return strconv.AppendInt(dst, n, 10)
-	}
-	pair := func(n uint32) uint64 { return uint64(binary.LittleEndian.Uint16(pairs[n%100][:])) }
-	u := uint32(n)
-	digits := pair(u/1e6) | pair(u/1e4)<<16 | pair(u/100)<<32 | pair(u)<<48
-	zeros := min(bits.TrailingZeros64(digits^0x3030303030303030)/8, 7)
-	return binary.LittleEndian.AppendUint64(dst, digits>>(8*zeros))[:len(dst)+8-zeros]
+	return value.AppendInt(dst, n)
 }
