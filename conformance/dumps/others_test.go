@@ -92,4 +92,24 @@ func TestDeclaredTypesFollowTheTable(t *testing.T) {
 		<-cut
 		check(s)
 	})
+	t.Run("the answer to CreateTable is lost", func(t *testing.T) {
+		t.Parallel()
+		var link *rig.Link
+		s := openThrough(t, func(entry string) string {
+			link = rig.NewLink(t, "http://"+serverAddress.FindString(entry))
+			return serverAddress.ReplaceAllString(entry, link.Address())
+		}, dynamodb)
+		cut := link.CutAfter(`"KeyType":"HASH"}],"TableName":"things"`)
+		s.run(create)
+		<-cut
+		check(s)
+	})
+	t.Run("the database is dumped and restored", func(t *testing.T) {
+		t.Parallel()
+		old, _ := openPlain(t)
+		old.run(create)
+		s, _ := openPlain(t)
+		s.directly(program(t, "pg_dump", old.backends[0].URL).OK(t))
+		check(s)
+	})
 }

@@ -82,10 +82,11 @@ func (t *Target) createTable(ctx context.Context, c targets.CreateTable) error {
 	if err := t.EnsureTable(ctx, declaredTable, declaredColumns); err != nil {
 		return err
 	}
-	if err := t.change(ctx, c); err != nil {
+	create, number := withLabel(ddl.CreateTable(c))
+	if err := t.do(ctx, create); err != nil {
 		return err
 	}
-	err := t.remember(ctx, c.Table, changed)
+	err := t.remember(ctx, number, changed)
 	if err != nil {
 		t.takeBack(ctx, "DROP TABLE "+ddl.Table(c.Table))
 	}

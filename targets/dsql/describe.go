@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"math/rand/v2"
+	"strings"
 
 	"copyfan/internal/pgerr"
 	"copyfan/targets"
@@ -12,9 +14,11 @@ import (
 	"copyfan/targets/value"
 )
 
-// declaredTable remembers the types that CreateTable could not give as they were. Rows go by
-// the table's OID, so they follow a rename and say nothing of a later table of the same name.
+// declaredTable remembers the types that CreateTable could not give as they were. Rows go by the number
+// in the table's label, a constraint that always holds. So they follow a rename or a dump, and say nothing of
+// a later table of the same name. The first release gave no labels, and used the table's OID.
 const (
+	labelPrefix     = "copyfan_types_"
 	declaredTable   = "copyfan_declared_types_v1"
 	declaredColumns = "table_oid bigint NOT NULL, column_name varchar(64) NOT NULL, declared text NOT NULL, PRIMARY KEY (table_oid, column_name)"
 )
@@ -55,7 +59,7 @@ func (t *Target) readCatalog(ctx context.Context, name targets.Name) (*pgfamily.
 	read := func(also string) (*pgfamily.Catalog, error) {
 		return pgfamily.ReadCatalog(ctx, t.DB, pgfamily.CatalogQuery{Name: name, Relation: relation(name), Also: also})
 	}
-	declared := "SELECT column_name, declared FROM " + declaredTable + " WHERE table_oid = " + relation(name) + "::bigint"
+	declared := "SELECT column_name, declared FROM " + declaredTable + " WHERE table_oid = " + typesKey(name)
 	if t.haveDeclared.Load() {
 		catalog, err := read(declared)
 		if pgfamily.ServerError(err) == nil || !pgerr.Is(err, pgerr.UndefinedTable) {
@@ -73,32 +77,42 @@ func (t *Target) readCatalog(ctx context.Context, name targets.Name) (*pgfamily.
 	return read(declared)
 }
 
+// withLabel adds a new label to a CREATE TABLE statement. Its number is above every OID.
+func withLabel(create string) (labelled string, number int64) {
+	number = 1<<32 + rand.Int64N(1<<62)
+	return fmt.Sprintf("%s, CONSTRAINT %s%d CHECK (true))", strings.TrimSuffix(create, ")"), labelPrefix, number), number
+}
+
+// typesKey is an expression for the table_oid of a table's declared types.
+func typesKey(name targets.Name) string {
+	return fmt.Sprintf("coalesce((SELECT max(substr(conname::text, %d)::bigint) FROM pg_catalog.pg_constraint WHERE conrelid = %s AND conname::text ~ '^%s[0-9]+$'), %[2]s::bigint)",
+		len(labelPrefix)+1, relation(name), labelPrefix)
+}
+
 // remember stores the declared types of a new table's columns.
-func (t *Target) remember(ctx context.Context, table targets.Name, columns []targets.ColumnDef) error {
-	oid, err := pgfamily.Number(ctx, t.DB, "SELECT "+relation(table))
-	if err != nil {
-		return err
-	}
+func (t *Target) remember(ctx context.Context, number int64, columns []targets.ColumnDef) error {
 	rows := sqltext.List(columns, func(c targets.ColumnDef) string {
 		declared, _ := json.Marshal(c.Type) //nolint:errchkjson // a Type always marshals
-		return fmt.Sprintf("(%d, %s, %s)", oid, pgfamily.Quote(c.Name), pgfamily.Quote(string(declared)))
+		return fmt.Sprintf("(%d, %s, %s)", number, pgfamily.Quote(c.Name), pgfamily.Quote(string(declared)))
 	})
-	_, err = t.Exec(ctx, "INSERT INTO "+declaredTable+" (table_oid, column_name, declared) VALUES "+rows)
+	_, err := t.Exec(ctx, "INSERT INTO "+declaredTable+" (table_oid, column_name, declared) VALUES "+rows)
 	return err
 }
 
 // dropTable forgets the declared types last, so that a table which cannot be dropped keeps them.
+// So does a copy of the table that has its label.
 func (t *Target) dropTable(ctx context.Context, name targets.Name) error {
-	results, err := t.Exec(ctx, "SELECT "+relation(name)+", "+relation(targets.Name{Table: declaredTable}))
+	results, err := t.Exec(ctx, fmt.Sprintf("SELECT %[1]s WHERE %[2]s IS NOT NULL AND (SELECT count(*) FROM pg_catalog.pg_constraint WHERE conname::text = '%[3]s' || %[1]s::text) < 2",
+		typesKey(name), relation(targets.Name{Table: declaredTable}), labelPrefix))
 	if err != nil {
 		return err
 	}
 	if _, err = t.Exec(ctx, "DROP TABLE "+ddl.Table(name)); err != nil {
 		return err
 	}
-	if oid, declaredOID := results[0].Rows[0][0], results[0].Rows[0][1]; declaredOID != "" {
+	for _, row := range results[0].Rows {
 		// The table is gone whatever comes of this, and rows that stay behind match nothing.
-		_, _ = t.Exec(ctx, "DELETE FROM "+declaredTable+" WHERE table_oid = "+pgfamily.Quote(oid))
+		_, _ = t.Exec(ctx, "DELETE FROM "+declaredTable+" WHERE table_oid = "+pgfamily.Quote(row[0]))
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	sdk "github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
@@ -68,7 +69,7 @@ func (t *Target) createTable(ctx context.Context, c targets.CreateTable) error {
 func (t *Target) create(ctx context.Context, name string, key []types.AttributeDefinition) (*types.TableDescription, error) {
 	out, err := t.sdk.CreateTable(ctx, &sdk.CreateTableInput{
 		TableName: &name, AttributeDefinitions: key, KeySchema: keySchema(key), BillingMode: types.BillingModePayPerRequest,
-	})
+	}, func(o *sdk.Options) { o.Retryer = aws.NopRetryer{} }) // a second attempt would take the first one's table for another's
 	if err = classify(err, name); pgerr.Is(err, pgerr.ObjectInUse) {
 		return nil, pgerr.New(pgerr.DuplicateTable, "relation %q already exists", name)
 	} else if err != nil {
