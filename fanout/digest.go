@@ -61,6 +61,7 @@ func (p *plan) digest(user string) string {
 		for _, c := range s.Columns {
 			_, _ = fmt.Fprintf(hash, " %q", c.Name)
 		}
+		_, _ = hash.WriteString(s.upsertClause())
 		for _, c := range s.Where {
 			_, _ = fmt.Fprintf(hash, " %q %s %q", c.Column.Name, c.Op, c.Values)
 		}

@@ -26,15 +26,19 @@ type Source interface {
 
 // LoadOptions describe one statement's rows.
 type LoadOptions struct {
-	Columns       []targets.Column // from Table.Pick
-	OnConflict    targets.Conflict
+	Columns    []targets.Column // from Table.Pick
+	OnConflict targets.Conflict
+	// These are as in targets.Spec, in the client's names and types.
 	UpdateColumns []string
-	Stream        bool
-	DryRun        bool // check everything that can be checked without writing
-	Alone         bool // Commit follows at once
-	Verify        targets.Verify
-	SkipRepeats   bool // skip rows that, taken together, were loaded into the table before
-	Origin        Origin
+	Set           []targets.Assignment
+	KeyOnly       bool
+
+	Stream      bool
+	DryRun      bool // check everything that can be checked without writing
+	Alone       bool // Commit follows at once
+	Verify      targets.Verify
+	SkipRepeats bool // skip rows that, taken together, were loaded into the table before
+	Origin      Origin
 	// Locate, when set, turns the line in an error at the commit into a file and its own line.
 	Locate func(*pgerr.Error)
 }
@@ -112,14 +116,13 @@ func (l *Load) planStep(i int) (err error) {
 	t := l.txn
 	s := t.newStep(l.table, i)
 	traits := t.engine.Traits(s.Place.Target)
-	s.OnConflict, s.UpdateColumns, s.locate = l.opts.OnConflict, l.opts.UpdateColumns, l.opts.Locate
+	s.OnConflict, s.locate = l.opts.OnConflict, l.opts.Locate
 	s.Refresh = slices.ContainsFunc(t.planned().at(s.Place), func(earlier *step) bool { return earlier.emptiesFor(s) }) || t.schema.creation(s.Place) != nil
 	if s.Columns, err = l.table.storedColumns(i, traits, l.opts.Columns); err != nil {
 		return err
 	}
-	if traits.PutsOnly && len(s.UpdateColumns) > 0 && (l.table.Open || len(s.Columns) < len(l.table.Columns)) {
-		return blame(s.Place.Target, pgerr.New(pgerr.FeatureNotSupported, "the target replaces whole rows, so DO UPDATE would lose the columns that the statement leaves out").
-			WithHint("Insert and SET every declared column. To replace whole rows, leave ON CONFLICT out and SET copyfan.on_conflict = 'update'."))
+	if err := l.planUpsert(s, i, traits); err != nil {
+		return err
 	}
 	if t.isRehearsed(s.Place) {
 		s.bindRehearsed(l.table.stored[i])
@@ -186,12 +189,11 @@ func (l *Load) Run(ctx context.Context, source Source) (Result, error) {
 	if repeat, err := l.dropIfRepeat(ctx); repeat || err != nil {
 		return Result{Repeat: repeat}, l.txn.note(err)
 	}
-	result := Result{Rows: p.rows}
+	result := Result{Rows: p.rows, Skipped: l.Skipped()}
 	rounded := source.Rounded()
 	for i, s := range l.steps {
 		rounded += l.checks[i].rounded()
 		result.Rows = min(result.Rows, p.rows-s.written.Dropped)
-		result.Skipped = max(result.Skipped, s.written.Skipped)
 		if s.Mode != deferred || l.opts.DryRun {
 			l.txn.report(s, l.opts.DryRun)
 		}
@@ -205,6 +207,14 @@ func (l *Load) Run(ctx context.Context, source Source) (Result, error) {
 // isAlone reports whether the load is one step, which is all that its transaction will do.
 func (l *Load) isAlone() bool {
 	return l.opts.Alone && len(l.job.plan.Steps) == 1 && len(l.txn.schema.Changes) == 0 && l.txn.reruns[l.steps[0].Place].isFirstRun()
+}
+
+// Skipped is Result.Skipped as it stands. After the commit of a transaction that had no other load, it is final.
+func (l *Load) Skipped() (rows int64) {
+	for _, s := range l.steps {
+		rows = max(rows, s.written.Skipped)
+	}
+	return rows
 }
 
 // sink returns what takes a step's rows, and is run on a goroutine of its own unless the load is small.

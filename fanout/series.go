@@ -67,13 +67,13 @@ func (s *step) mayShare(opts LoadOptions) bool {
 	keepsOld := func(c targets.Column) bool {
 		return s.UpdateColumns != nil && !slices.Contains(s.UpdateColumns, c.Name) && !slices.Contains(s.table.Key, c.Name)
 	}
-	return s.Mode == live || s.OnConflict == targets.ConflictError || !s.table.OrderMatters && !slices.ContainsFunc(s.Columns, keepsOld)
+	return s.Mode == live || s.OnConflict == targets.ConflictError || !s.table.OrderMatters && s.Set == nil && !slices.ContainsFunc(s.Columns, keepsOld)
 }
 
 // isLike takes a table that was described again, as it is after DDL, for another.
 func (s *step) isLike(other *step) bool {
 	return s.shareable && other.shareable && s.savepoints == other.savepoints && s.table == other.table && s.Table == other.Table &&
-		s.Mode == other.Mode && s.OnConflict == other.OnConflict && slices.Equal(s.UpdateColumns, other.UpdateColumns) &&
+		s.Mode == other.Mode && s.OnConflict == other.OnConflict && s.upsertClause() == other.upsertClause() &&
 		slices.EqualFunc(s.Columns, other.Columns, func(a, b targets.Column) bool { return a.Name == b.Name })
 }
 

@@ -12,10 +12,10 @@ import (
 const splitting phase = "split"
 
 // maySplit reports whether a batch was refused for the size of the old rows that it changes, which
-// its own does not show. Such a batch is safe to repeat, and is never undone.
+// its own does not show. Such a batch is safe to repeat, unless it sets constants, and is never undone.
 func (s *step) maySplit(b *targets.Batch, err error) bool {
 	return pgerr.Is(err, pgerr.ProgramLimitExceeded) && pgerr.From(err).Class == pgerr.Fatal && b.Len() > 1 &&
-		s.Keyed && s.OnConflict == targets.ConflictUpdate && !s.Refresh
+		s.Keyed && s.OnConflict == targets.ConflictUpdate && !s.Refresh && s.Set == nil
 }
 
 // writeInParts writes a batch in as many transactions as it takes, and then its marker.

@@ -67,15 +67,17 @@ type step struct {
 	// Truncate is set on the delete of a TRUNCATE.
 	Truncate bool `json:"truncate,omitempty"`
 
-	Where         []targets.Condition `json:"where,omitempty"`
-	Columns       []targets.Column    `json:"columns,omitempty"`
-	Key           []string            `json:"key,omitempty"` // of a table that the load creates
-	OnConflict    targets.Conflict    `json:"on_conflict,omitempty"`
-	UpdateColumns []string            `json:"update_columns,omitempty"`
-	Options       targets.Options     `json:"options,omitzero"`
-	Writers       int                 `json:"writers,omitempty"`
-	Keyed         bool                `json:"keyed,omitempty"`
-	NoRollback    bool                `json:"no_rollback,omitempty"`
+	Where         []targets.Condition  `json:"where,omitempty"`
+	Columns       []targets.Column     `json:"columns,omitempty"`
+	Key           []string             `json:"key,omitempty"` // of a table that the load creates
+	OnConflict    targets.Conflict     `json:"on_conflict,omitempty"`
+	UpdateColumns []string             `json:"update_columns,omitempty"`
+	Set           []targets.Assignment `json:"set,omitempty"`
+	KeyOnly       bool                 `json:"key_only,omitempty"`
+	Options       targets.Options      `json:"options,omitzero"`
+	Writers       int                  `json:"writers,omitempty"`
+	Keyed         bool                 `json:"keyed,omitempty"`
+	NoRollback    bool                 `json:"no_rollback,omitempty"`
 	// Refresh is set on a write that follows a delete of every row, and on that
 	// delete when the write removes the old rows in its stead.
 	Refresh bool `json:"refresh,omitempty"`
@@ -134,7 +136,10 @@ func (s *step) spec() targets.Spec {
 		}
 		return targets.Spec{Table: s.table, Image: true, OnConflict: conflict, Options: targets.Options{MaxWriteUnits: s.Options.MaxWriteUnits}}
 	}
-	return targets.Spec{Table: s.table, Step: s.ID, Columns: s.Columns, OnConflict: s.OnConflict, UpdateColumns: s.UpdateColumns, Options: s.Options}
+	return targets.Spec{
+		Table: s.table, Step: s.ID, Columns: s.Columns, Options: s.Options,
+		OnConflict: s.OnConflict, UpdateColumns: s.UpdateColumns, Set: s.Set, KeyOnly: s.KeyOnly,
+	}
 }
 
 // query picks the rows that a delete removes, or those of a write's route.

@@ -75,14 +75,11 @@ func (s *session) planRouted(ctx context.Context, q *statement.Parsed, p *expr.P
 }
 
 func (s *session) planInsertSelect(ctx context.Context, st statement.InsertSelect, p *expr.Parameters) (plan, error) {
-	if s.upstream == nil {
-		return planInsert(insert.Select(ctx, s.tx.Scope, st, p, nil))
+	var planUpstream func() (insert.Feed, error)
+	if s.upstream != nil {
+		planUpstream = func() (insert.Feed, error) { return s.upstreamFeed(ctx, st.Query, p) }
 	}
-	planned, err := planInsert(insert.Select(ctx, s.tx.Scope, st, p, func() (insert.Feed, error) { return s.upstreamFeed(ctx, st.Query, p) }))
-	return plan{run: func(ctx context.Context, c *call) (string, error) {
-		c.alone = false // the upstream's commit has its part too
-		return planned.run(ctx, c)
-	}}, err
+	return s.planInsert(insert.Select(ctx, s.tx.Scope, st, p, planUpstream))
 }
 
 func (s *session) planPassThrough(ctx context.Context, st *statement.Query, p *expr.Parameters, refusal error) (plan, error) {

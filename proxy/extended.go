@@ -24,8 +24,9 @@ type extended struct {
 	prepared  map[string]*prepared
 	portals   map[string]*portal
 	keptBytes int
-	skipping  bool   // after an error, until Sync
-	heldTag   string // see releaseTag
+	skipping  bool          // after an error, until Sync
+	heldTag   string        // see releaseTag
+	retag     func() string // spells that tag again, where the commit can change its count
 }
 
 type prepared struct {

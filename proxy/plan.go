@@ -56,7 +56,7 @@ func (s *session) plan(ctx context.Context, st statement.Statement, p *expr.Para
 	case statement.Select:
 		return planQuery(query.Select(ctx, s.tx.Scope, st, p))
 	case statement.Insert:
-		return planInsert(insert.Values(ctx, s.tx.Scope, st, p))
+		return s.planInsert(insert.Values(ctx, s.tx.Scope, st, p))
 	case statement.Delete:
 		return s.planDelete(ctx, st, p)
 	case statement.Truncate:
@@ -129,10 +129,14 @@ func planQuery(q query.Query, err error) (plan, error) {
 	}}, err
 }
 
-func planInsert(in *insert.Insert, err error) (plan, error) {
+func (s *session) planInsert(in *insert.Insert, err error) (plan, error) {
 	return plan{run: func(ctx context.Context, c *call) (string, error) {
-		n, err := in.Run(ctx, c.args, c.alone)
-		return countTag("INSERT 0", n), err
+		stored, err := in.Run(ctx, c.args, c.alone)
+		if err != nil {
+			return "", err
+		}
+		s.retag = func() string { return countTag("INSERT 0", stored()) }
+		return s.retag(), nil
 	}}, err
 }
 

@@ -55,8 +55,11 @@ func (s *session) parse(sql string) ([]*statement.Parsed, error) {
 // releaseTag sends the last statement's CommandComplete. It is held until the next
 // request, so that a statement whose commit fails is never first reported done.
 func (s *session) releaseTag() {
+	if s.heldTag != "" && s.retag != nil {
+		s.heldTag = s.retag()
+	}
 	if s.heldTag != "" {
 		s.conn.Send(&pgproto3.CommandComplete{CommandTag: []byte(s.heldTag)})
-		s.heldTag = ""
 	}
+	s.heldTag, s.retag = "", nil
 }

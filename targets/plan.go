@@ -3,6 +3,7 @@ package targets
 import (
 	"errors"
 	"io"
+	"slices"
 
 	"copyfan/targets/value"
 )
@@ -38,10 +39,26 @@ type Spec struct {
 	OnConflict Conflict
 	// UpdateColumns, when set, are the only columns that ConflictUpdate changes in an existing row.
 	UpdateColumns []string
+	// Set gives some of those a constant, in place of the new row's value. A row whose key is free never gets it.
+	Set []Assignment
+	// KeyOnly has ConflictSkip refuse a row that clashes in another unique key, and not in the table's.
+	KeyOnly bool
 	// Image asks for a plan that writes back exactly what Scan reads with Query.Image.
 	// Columns is ignored: the plan chooses them.
 	Image   bool
 	Options Options
+}
+
+// Assignment is a canonical value for a column.
+type Assignment struct {
+	Column Column `json:"column"`
+	Value  []byte `json:"value,omitempty"`
+	Null   bool   `json:"null,omitempty"`
+}
+
+// Sets reports whether Set has a constant for the column.
+func (s *Spec) Sets(column string) bool {
+	return slices.ContainsFunc(s.Set, func(a Assignment) bool { return a.Column.Name == column })
 }
 
 // Options are a route's settings that only some targets act on.

@@ -14,6 +14,9 @@ func TestRefusalsLeaveTheTableAlone(t *testing.T) {
 	t.Parallel()
 	cases := []struct{ name, backend, script, code string }{
 		{"update of some columns", "dynamodb", "INSERT INTO orders (id, name) VALUES (1001, 'x') ON CONFLICT (id) DO UPDATE SET name = excluded.name", "0A000"},
+		{"update with a constant", "dynamodb", `INSERT INTO orders VALUES (1001, 'x', 1, NULL, NULL, NULL, NULL, NULL) ON CONFLICT (id) DO UPDATE
+			SET name = 'y', price = 1, paid = NULL, due = NULL, placed = NULL, raw = NULL, doc = NULL`, "0A000"},
+		{"constant that the target cannot hold", "redshift", "INSERT INTO orders (id) VALUES (1001) ON CONFLICT (id) DO UPDATE SET due = 'infinity'", "22008"},
 		{"late savepoint", "redshift", "BEGIN; INSERT INTO orders (id) VALUES (1); SAVEPOINT s; INSERT INTO orders (id) VALUES (2); ROLLBACK TO s; COMMIT", "0A000"},
 		{"taken key after a delete of own rows", "dynamodb", loadDeleteCollide(3), "23505"},
 		{"taken key after a delete of own rows", "dsql", loadDeleteCollide(3100), "23505"},

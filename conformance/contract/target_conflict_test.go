@@ -63,6 +63,24 @@ func conflictUpdateKeepsOthers(d *direct) {
 	d.wantStored(tb, "1|new|changed", `2|added|\N`, "3|whole|row")
 }
 
+// conflictConstants gives them to a key that exists or comes again, whether or not the rows have the column.
+func conflictConstants(d *direct) {
+	for _, columns := range [][]string{{"id", "name"}, {"id"}} {
+		tb := d.create(people, "1|old|old", "4|old|old")
+		plan, err := d.target.Plan(targets.Spec{
+			Table: tb.Table, Columns: tb.pick(columns...), OnConflict: targets.ConflictUpdate, UpdateColumns: []string{"name", "note"},
+			Set: []targets.Assignment{{Column: tb.pick("name")[0], Null: true}, {Column: tb.pick("note")[0], Value: []byte("it's set")}},
+		})
+		must(d.t, err)
+		rest, kept := "|new", `2|new|\N`
+		if len(columns) == 1 {
+			rest, kept = "", `2|\N|\N`
+		}
+		d.write(plan, "3"+rest, "1"+rest, "2"+rest, "3"+rest)
+		d.wantStored(tb, `1|\N|it's set`, kept, `3|\N|it's set`, "4|old|old")
+	}
+}
+
 // conflictOnlyKey leaves an update nothing to set.
 func conflictOnlyKey(d *direct) {
 	tb := d.create(pairs, "a|b|1")

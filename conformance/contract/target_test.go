@@ -54,6 +54,7 @@ var targetCases = []struct {
 	{"conflict/skip", transactional, conflictSkip},
 	{"conflict/update", always, conflictUpdate},
 	{"conflict/update keeps other columns", withColumns, conflictUpdateKeepsOthers},
+	{"conflict/update with constants", withColumns, conflictConstants},
 	{"conflict/only the key", transactional, conflictOnlyKey},
 	{"conflict/probe", putsOnly, conflictProbe},
 

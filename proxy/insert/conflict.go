@@ -1,11 +1,16 @@
 package insert
 
 import (
+	"context"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
+	"copyfan/fanout"
 	"copyfan/internal/pgerr"
+	"copyfan/proxy/expr"
+	"copyfan/proxy/scope"
 	"copyfan/proxy/staging"
 	"copyfan/proxy/statement"
 	"copyfan/targets"
@@ -13,29 +18,44 @@ import (
 
 // conflict is an ON CONFLICT clause that a load can honour. With no action, the route's applies.
 type conflict struct {
-	action targets.Conflict
-	update []string
+	action  targets.Conflict
+	keyOnly bool
+	// An existing row takes the new row's values in the copied columns, and the constants in others.
+	copied    []string
+	constants []constant
 }
 
-// planConflict is told by hasDefaults whether some row gives the i'th column no value.
-func (in *Insert) planConflict(clause statement.OnConflict, hasDefaults func(i int) bool) error {
-	t := in.table
+// A constant is a value of SET, which is the same for every row of the statement.
+type constant struct {
+	column targets.Column
+	value  statement.Expr
+}
+
+// planConflict checks a clause against the table. It comes before a query is planned, which may hand the parameters over.
+func planConflict(t scope.Table, clause statement.OnConflict, p *expr.Parameters) (conflict, error) {
+	c := conflict{action: clause.Action, keyOnly: clause.Key != nil && clause.Action == targets.ConflictSkip, copied: slices.Clone(clause.Update)}
 	if t.Staged != nil && clause.Action != "" {
-		return pgerr.Unsupported("ON CONFLICT on a temporary table", staging.UpstreamHint)
+		return c, pgerr.Unsupported("ON CONFLICT on a temporary table", staging.UpstreamHint)
 	}
-	if clause.Key != nil && !slices.Equal(folded(clause.Key), folded(t.Key)) {
-		return pgerr.New(pgerr.InvalidColumnReference, "there is no unique or exclusion constraint matching the ON CONFLICT specification").
+	key := folded(t.Key)
+	if clause.Key != nil && !slices.Equal(folded(clause.Key), key) {
+		return c, pgerr.New(pgerr.InvalidColumnReference, "there is no unique or exclusion constraint matching the ON CONFLICT specification").
 			WithHint("copyfan resolves conflicts on the table's key only, which is (%s).", strings.Join(t.Key, ", "))
 	}
-	in.conflict.action = clause.Action
-	for _, name := range clause.Update {
-		i := targets.FindColumn(in.columns, name)
-		if i < 0 || hasDefaults(i) {
-			return pgerr.Unsupported(fmt.Sprintf("DO UPDATE of column %q, to which some row gives no value", name), "Give the column a value in every row.")
+	for _, set := range clause.Set {
+		columns, err := t.Pick([]string{set.Column})
+		if err == nil {
+			_, err = p.Infer(set.Value, columns[0].Type, expr.Stable)
 		}
-		in.conflict.update = append(in.conflict.update, in.columns[i].Name)
+		if err != nil {
+			return c, err
+		}
+		if slices.Contains(key, strings.ToLower(set.Column)) {
+			return c, pgerr.Unsupported("DO UPDATE that changes a row's key", "Delete the row, and insert it with its new key.")
+		}
+		c.constants = append(c.constants, constant{columns[0], set.Value})
 	}
-	return nil
+	return c, nil
 }
 
 // folded returns names as a set, with no regard to case.
@@ -45,4 +65,43 @@ func folded(names []string) (set []string) {
 	}
 	slices.Sort(set)
 	return slices.Compact(set)
+}
+
+// fit checks the clause against the inserted columns. given returns the expressions that rows have in the i'th, with nil for one that is not known.
+func (c *conflict) fit(columns []targets.Column, given func(i int) []statement.Expr) error {
+	for n, name := range c.copied {
+		i := targets.FindColumn(columns, name)
+		if i < 0 || slices.ContainsFunc(given(i), isDefault) {
+			return pgerr.Unsupported(fmt.Sprintf("DO UPDATE of column %q, to which some row gives no value", name), "Give the column a value in every row.")
+		}
+		c.copied[n] = columns[i].Name
+	}
+	// A constant that every new row has too can be copied, which even a target that replaces whole rows can do.
+	c.constants = slices.DeleteFunc(c.constants, func(k constant) bool {
+		i := targets.FindColumn(columns, k.column.Name)
+		if i < 0 || slices.ContainsFunc(given(i), func(e statement.Expr) bool { return !reflect.DeepEqual(e, k.value) }) {
+			return false
+		}
+		c.copied = append(c.copied, k.column.Name)
+		return true
+	})
+	return nil
+}
+
+// apply puts the clause, with its constants computed, in a load's options.
+func (c *conflict) apply(ctx context.Context, env *expr.Env, args expr.Args, options *fanout.LoadOptions) error {
+	if c.action == "" {
+		return nil
+	}
+	options.OnConflict, options.KeyOnly, options.UpdateColumns = c.action, c.keyOnly, slices.Clip(c.copied)
+	for _, k := range c.constants {
+		v, err := env.EvaluateAs(ctx, k.value, k.column.Type, args)
+		if err != nil {
+			return err
+		}
+		options.UpdateColumns = append(options.UpdateColumns, k.column.Name)
+		options.Set = append(options.Set, targets.Assignment{Column: k.column, Value: v.Bytes, Null: v.Null})
+		options.SkipRepeats = false // the same rows do not make it the same statement
+	}
+	return nil
 }

@@ -21,40 +21,52 @@ type Insert struct {
 	columns  []targets.Column
 	conflict conflict
 	// rows calls load once, with the statement's rows.
-	rows      func(ctx context.Context, args expr.Args, load func(fanout.Source) error) error
-	fromQuery bool
+	rows func(ctx context.Context, args expr.Args, load func(fanout.Source) error) error
+
+	fromQuery, fromUpstream bool
 }
 
-// Run loads the rows, and counts those that are stored. alone promises that the commit follows at once.
-func (in *Insert) Run(ctx context.Context, args expr.Args, alone bool) (stored int64, err error) {
-	s := in.scope
-	if err := s.RequireWritable("INSERT"); err != nil {
-		return 0, err
-	}
-	options := s.LoadOptions(in.table, in.columns)
-	options.Alone = alone
-	options.SkipRepeats = options.SkipRepeats && in.fromQuery // the same VALUES twice are two rows, not a job that fired twice
-	if in.conflict.action != "" {
-		options.OnConflict, options.UpdateColumns = in.conflict.action, in.conflict.update
-	}
-	load, err := s.Prepare(ctx, in.table, options)
+// Run loads the rows. alone promises that the statement is the whole of its transaction.
+// stored counts the rows, and may count fewer once that transaction has committed.
+func (in *Insert) Run(ctx context.Context, args expr.Args, alone bool) (stored func() int64, err error) {
+	load, err := in.prepare(ctx, args, alone)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	err = in.rows(ctx, args, func(rows fanout.Source) error {
+	var result fanout.Result
+	err = in.rows(ctx, args, func(rows fanout.Source) (err error) {
 		if key := (&targets.Table{Key: in.table.Key}).KeyIn(in.columns); key != nil && in.conflict.action == targets.ConflictUpdate {
-			seen := keyset.New(s.Engine.Scratch(), keyBytes)
+			seen := keyset.New(in.scope.Engine.Scratch(), keyBytes)
 			defer seen.Close()
 			rows = &distinctKeys{Source: rows, columns: in.columns, at: key, seen: seen}
 		}
-		result, err := load.Run(ctx, rows)
-		stored = result.Rows - result.Skipped
+		result, err = load.Run(ctx, rows)
 		return err
 	})
+	stored = func() int64 {
+		if routed, ok := load.(*fanout.Load); ok && alone && !result.Repeat {
+			return result.Rows - routed.Skipped()
+		}
+		return result.Rows - result.Skipped
+	}
 	if in.fromQuery {
 		return stored, InRowOf("the query's result", err)
 	}
 	return stored, InRowOf("VALUES", err)
+}
+
+func (in *Insert) prepare(ctx context.Context, args expr.Args, alone bool) (scope.Load, error) {
+	s := in.scope
+	if err := s.RequireWritable("INSERT"); err != nil {
+		return nil, err
+	}
+	options := s.LoadOptions(in.table, in.columns)
+	options.Alone = alone && !in.fromUpstream
+	options.SkipRepeats = options.SkipRepeats && in.fromQuery // the same VALUES twice are two rows, not a job that fired twice
+	if err := in.conflict.apply(ctx, &s.Env, args, &options); err != nil {
+		return nil, err
+	}
+	return s.Prepare(ctx, in.table, options)
 }
 
 // InRowOf rewords an error's place, which CONTEXT would call a line of COPY.

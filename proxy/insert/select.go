@@ -31,25 +31,30 @@ func Select(ctx context.Context, s *scope.Scope, st statement.InsertSelect, p *e
 	if err != nil {
 		return nil, err
 	}
+	in := &Insert{scope: s, table: t, fromQuery: true, fromUpstream: planUpstream != nil}
+	if in.conflict, err = planConflict(t, st.OnConflict, p); err != nil {
+		return nil, err
+	}
 	var from Feed
-	if planUpstream != nil {
+	var constants []statement.Expr // for each column of the result, or nil
+	if in.fromUpstream {
 		from, err = planUpstream()
+		constants = make([]statement.Expr, len(from.Types))
 	} else {
 		var read query.Query
-		read, err = query.ForInsert(ctx, s, t, st, p)
+		read, constants, err = query.ForInsert(ctx, s, t, st, p)
 		from = feedOf(read)
 	}
 	if err != nil {
 		return nil, err
 	}
-	in := &Insert{scope: s, table: t, fromQuery: true}
 	if in.columns, err = t.Inserted(st.Columns, len(from.Types)); err != nil {
 		return nil, err
 	}
 	in.rows = func(ctx context.Context, args expr.Args, load func(fanout.Source) error) error {
 		return from.Run(ctx, args, func(next Batches) error { return load(Assign(&s.Env, from.Types, in.columns, next)) })
 	}
-	return in, in.planConflict(st.OnConflict, func(int) bool { return false })
+	return in, in.conflict.fit(in.columns, func(i int) []statement.Expr { return constants[i : i+1] })
 }
 
 // feedOf lets a load ask for the batches that a query emits.

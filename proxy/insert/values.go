@@ -3,6 +3,7 @@ package insert
 import (
 	"context"
 	"io"
+	"slices"
 
 	"copyfan/fanout"
 	"copyfan/internal/pgerr"
@@ -26,10 +27,13 @@ func Values(ctx context.Context, s *scope.Scope, st statement.Insert, p *expr.Pa
 		return nil, err
 	}
 	in := &Insert{scope: s, table: t, columns: list.columns}
+	if in.conflict, err = planConflict(t, st.OnConflict, p); err != nil {
+		return nil, err
+	}
 	in.rows = func(ctx context.Context, args expr.Args, load func(fanout.Source) error) error {
 		return load(&valueRows{valueList: list, ctx: ctx, env: &s.Env, args: args})
 	}
-	return in, in.planConflict(st.OnConflict, func(i int) bool { return list.countDefaults(list.positions[i]) > 0 })
+	return in, in.conflict.fit(in.columns, func(i int) []statement.Expr { return list.at(list.positions[i]) })
 }
 
 // valueList is the rows of VALUES, with the columns that they are for.
@@ -48,7 +52,7 @@ func planList(t scope.Table, st statement.Insert) (*valueList, error) {
 	var loaded []string
 	for i, name := range names {
 		// A generated column may be listed, if it is given nothing but DEFAULT.
-		if column, _ := t.Column(name); !column.Generated && !t.Omits(name) || list.countDefaults(i) < len(list.rows) {
+		if column, _ := t.Column(name); !column.Generated && !t.Omits(name) || slices.ContainsFunc(list.at(i), isValue) {
 			loaded, list.positions = append(loaded, name), append(list.positions, i)
 		}
 	}
@@ -72,18 +76,20 @@ func (list *valueList) infer(p *expr.Parameters) error {
 	return nil
 }
 
+func isValue(e statement.Expr) bool { return !isDefault(e) }
+
 func isDefault(e statement.Expr) bool {
 	_, is := e.(statement.Default)
 	return is
 }
 
-func (list *valueList) countDefaults(position int) (n int) {
-	for _, row := range list.rows {
-		if isDefault(row[position]) {
-			n++
-		}
+// at returns what each row has in one position.
+func (list *valueList) at(position int) []statement.Expr {
+	exprs := make([]statement.Expr, len(list.rows))
+	for i, row := range list.rows {
+		exprs[i] = row[position]
 	}
-	return n
+	return exprs
 }
 
 // valueRows is the fanout.Source of one run of the statement.

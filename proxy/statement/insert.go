@@ -20,8 +20,15 @@ func (Insert) statement() {}
 // OnConflict is an ON CONFLICT clause. Action is empty when there is none.
 type OnConflict struct {
 	Action targets.Conflict
-	Key    []string // the columns in parentheses, if any
-	Update []string // the columns of SET c = excluded.c
+	Key    []string   // the columns in parentheses, if any
+	Update []string   // the columns of SET c = excluded.c
+	Set    []SetValue // the rest of SET
+}
+
+// SetValue is SET column = value.
+type SetValue struct {
+	Column string
+	Value  Expr
 }
 
 func convertInsert(n *pg.InsertStmt) (Statement, error) {
@@ -62,7 +69,7 @@ func convertOnConflict(n *pg.OnConflictClause) (OnConflict, error) {
 		return OnConflict{}, nil
 	}
 	refusal := unsupported("this ON CONFLICT clause").
-		WithHint("Write ON CONFLICT [(key columns)] DO NOTHING, or ON CONFLICT (key columns) DO UPDATE SET c = excluded.c, ...")
+		WithHint("Write ON CONFLICT [(key columns)] DO NOTHING, or ON CONFLICT (key columns) DO UPDATE SET with excluded.c or a constant, such as now(), for each column c.")
 	if n.WhereClause != nil || n.Infer.GetWhereClause() != nil || n.Infer.GetConname() != "" {
 		return OnConflict{}, refusal
 	}
@@ -74,17 +81,30 @@ func convertOnConflict(n *pg.OnConflictClause) (OnConflict, error) {
 		}
 		c.Key = append(c.Key, elem.Name)
 	}
+	assigned := map[string]bool{}
 	for _, node := range n.TargetList {
 		set := node.GetResTarget()
-		val := set.GetVal()
-		if part := val.GetMultiAssignRef(); part != nil && len(part.Source.GetRowExpr().GetArgs()) == int(part.Ncolumns) { // SET (a, b) = (...)
-			val = part.Source.GetRowExpr().Args[part.Colno-1]
+		if assigned[set.Name] {
+			return c, pgerr.New(pgerr.SyntaxError, "multiple assignments to same column %q", set.Name)
 		}
-		from := val.GetColumnRef().GetFields()
-		if c.Key == nil || set.GetIndirection() != nil || len(from) != 2 || dottedName(from) != (Name{Schema: "excluded", Table: set.Name}) {
+		if assigned[set.Name] = true; c.Key == nil || set.Indirection != nil || !c.add(set.Name, set.Val) {
 			return c, refusal
 		}
-		c.Action, c.Update = targets.ConflictUpdate, append(c.Update, set.Name)
 	}
 	return c, nil
+}
+
+// add reports whether it could add one assignment of DO UPDATE.
+func (c *OnConflict) add(column string, val *pg.Node) bool {
+	if part := val.GetMultiAssignRef(); part != nil && len(part.Source.GetRowExpr().GetArgs()) == int(part.Ncolumns) { // SET (a, b) = (...)
+		val = part.Source.GetRowExpr().Args[part.Colno-1]
+	}
+	c.Action = targets.ConflictUpdate
+	if from := val.GetColumnRef(); from != nil {
+		c.Update = append(c.Update, column)
+		return len(from.Fields) == 2 && dottedName(from.Fields) == Name{Schema: "excluded", Table: column}
+	}
+	e, err := scope{}.expr(val)
+	c.Set = append(c.Set, SetValue{column, e})
+	return err == nil && val.GetSetToDefault() == nil
 }

@@ -65,7 +65,7 @@ func checkCount(sent, counted int64) error {
 // resolve writes a batch that may conflict, and counts the rows that it skipped. It never
 // sends several rows with ON CONFLICT DO NOTHING, which is reported to lose some.
 func (t *tx) resolve(ctx context.Context, p *targets.ColumnPlan, b *targets.Batch) (skipped int64, err error) {
-	updates := p.OnConflict == targets.ConflictUpdate && len(pgfamily.Updated(p)) > 0
+	updates := p.OnConflict == targets.ConflictUpdate && len(pgfamily.Updated(p))+len(p.Set) > 0
 	switch byKey := p.Keyed() && !p.Table.OrderMatters; {
 	case updates && (!byKey || p.Table.SelfReferring || b.Len() < lookUpRows):
 		return 0, t.upsert(ctx, p, b)

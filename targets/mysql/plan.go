@@ -13,10 +13,11 @@ import (
 
 type plan struct {
 	targets.ColumnPlan
-	layout  *layout
-	columns []column // of a row
-	checked []checkedColumn
-	counter *column // the AUTO_INCREMENT column, when the rows leave it out
+	layout    *layout
+	columns   []column // of a row
+	checked   []checkedColumn
+	constants []string // Spec.Set, spelled
+	counter   *column  // the AUTO_INCREMENT column, when the rows leave it out
 
 	// loadClause follows the file's name in LOAD DATA. It is empty when only INSERT will do.
 	loadClause string
@@ -53,11 +54,22 @@ func (t *Target) Plan(spec targets.Spec) (targets.Plan, error) {
 			p.counter = c
 		}
 	}
-	if p.OnConflict == targets.ConflictUpdate && !p.Keyed() {
+	if (p.OnConflict == targets.ConflictUpdate || p.skipsByKey()) && !p.Keyed() {
 		p.OnConflict = targets.ConflictError // rows with no key have nothing to update
 	}
+	for _, a := range spec.Set {
+		c, err := l.column(a.Column.Name)
+		if err != nil {
+			return nil, err
+		}
+		literal := []byte("NULL")
+		if !a.Null {
+			literal = c.appendLiteral(nil, nil, a.Value)
+		}
+		p.constants = append(p.constants, p.existing(c.Name)+" = "+string(literal))
+	}
 	p.meetsDuplicates.Store(p.OnConflict == targets.ConflictUpdate)
-	if len(p.columns) > 0 && !spec.Table.NoRollback && !p.leavesRequiredColumnOut() {
+	if len(p.columns) > 0 && !p.skipsByKey() && !spec.Table.NoRollback && !p.leavesRequiredColumnOut() {
 		p.loadClause = p.spellLoadClause()
 	}
 	return p, nil
@@ -154,7 +166,7 @@ func (p *plan) spellLoadClause() string {
 func (p *plan) insertClauses() (head, tail string) {
 	head = " INTO " + plain.Table(p.Table.Name) + " (" + plain.Columns(p.Columns()) + ") VALUES "
 	switch {
-	case p.OnConflict == targets.ConflictUpdate:
+	case p.OnConflict == targets.ConflictUpdate, p.skipsByKey():
 		return "INSERT" + head, p.updateClause()
 	case p.OnConflict != targets.ConflictSkip:
 		return "INSERT" + head, ""
@@ -173,19 +185,30 @@ func (p *plan) updateClause() string {
 		clause = " AS copyfan_new" + clause
 		incoming = func(name string) string { return "copyfan_new." + plain.Ident(name) }
 	}
-	existing := func(name string) string { return plain.Table(p.Table.Name) + "." + plain.Ident(name) }
 
 	var assignments []string
 	updated, key := sqltext.UpdatedColumns(p.Spec), p.Table.Key[0]
+	if p.skipsByKey() {
+		updated = nil
+	}
 	if p.Table.OrderMatters || len(updated) == 0 {
 		// MySQL updates whichever row holds any unique key of the new one. A subquery
 		// of two rows turns a clash on another key into an error.
-		same := sqltext.List(p.Table.Key, existing)
-		assignments = append(assignments, existing(key)+" = IF(("+same+") = ("+sqltext.List(p.Table.Key, incoming)+"), "+
-			existing(key)+", (SELECT NULL UNION ALL SELECT NULL))")
+		same := sqltext.List(p.Table.Key, p.existing)
+		assignments = append(assignments, p.existing(key)+" = IF(("+same+") = ("+sqltext.List(p.Table.Key, incoming)+"), "+
+			p.existing(key)+", (SELECT NULL UNION ALL SELECT NULL))")
 	}
-	for _, c := range updated {
-		assignments = append(assignments, existing(c.Name)+" = "+incoming(c.Name))
+	for _, name := range updated {
+		assignments = append(assignments, p.existing(name)+" = "+incoming(name))
 	}
-	return clause + strings.Join(assignments, ", ")
+	return clause + strings.Join(append(assignments, p.constants...), ", ")
+}
+
+func (p *plan) existing(column string) string {
+	return plain.Table(p.Table.Name) + "." + plain.Ident(column)
+}
+
+// skipsByKey reports whether a clash in another unique key must be an error, which IGNORE and LOAD DATA would hide.
+func (p *plan) skipsByKey() bool {
+	return p.OnConflict == targets.ConflictSkip && p.KeyOnly && p.Table.OrderMatters
 }

@@ -119,8 +119,8 @@ func (w *writer) insert(ctx context.Context, before string, b *targets.Batch) (s
 				WithClass(pgerr.BadRow).WithLine(b.Lines[from]).WithHint("Raise max_allowed_packet in the server.")
 		}
 		out, err := w.send(ctx, string(append(w.text, tail...)))
-		if errorNumber(err) == errSubqueryRows && w.plan.OnConflict == targets.ConflictUpdate {
-			return 0, pgerr.New(pgerr.UniqueViolation, "duplicate key value violates a unique key of table %q other than the one that rows are updated by", w.plan.Table.Name)
+		if errorNumber(err) == errSubqueryRows && (w.plan.OnConflict == targets.ConflictUpdate || w.plan.skipsByKey()) {
+			return 0, pgerr.New(pgerr.UniqueViolation, "duplicate key value violates a unique key of table %q other than the one that rows are matched by", w.plan.Table.Name)
 		}
 		if err := cmp.Or(err, out.fault); err != nil {
 			return 0, translate(err)

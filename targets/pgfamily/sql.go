@@ -45,37 +45,19 @@ func NewPlan(spec targets.Spec) (*Plan, error) {
 	return p, nil
 }
 
-// Updated names the columns that ConflictUpdate changes in an existing row.
+// Updated names the columns, beside the key's, that ConflictUpdate copies to an existing row.
 func Updated(p *targets.ColumnPlan) []string {
-	var names []string
-	for i, c := range p.Spec.Columns {
-		chosen := len(p.UpdateColumns) == 0 || slices.ContainsFunc(p.UpdateColumns, func(name string) bool {
-			return targets.FindColumn(p.Spec.Columns, name) == i
-		})
-		if chosen && !slices.Contains(p.Key, i) {
-			names = append(names, c.Name)
-		}
-	}
-	return names
+	return slices.DeleteFunc(sqltext.UpdatedColumns(p.Spec), func(name string) bool {
+		return slices.Contains(p.Key, targets.FindColumn(p.Spec.Columns, name))
+	})
 }
+
+// OnConflict is the clause, with a leading space, for a plan that skips or updates.
+func OnConflict(p *targets.ColumnPlan) string { return SQL.OnConflict(p.Spec, Updated(p)) }
 
 // InsertInto begins an INSERT that, like COPY, may give values to identity columns.
 func InsertInto(p *targets.ColumnPlan) string {
 	return "INSERT INTO " + SQL.Table(p.Table.Name) + " (" + SQL.Columns(p.Spec.Columns) + ") OVERRIDING SYSTEM VALUE "
-}
-
-// OnConflict is the clause, with a leading space, for a plan that skips or updates.
-func OnConflict(p *targets.ColumnPlan) string {
-	if p.OnConflict == targets.ConflictSkip {
-		return " ON CONFLICT DO NOTHING"
-	}
-	clause, updated := " ON CONFLICT ("+SQL.Idents(p.Table.Key)+") DO ", Updated(p)
-	if len(updated) == 0 {
-		return clause + "NOTHING"
-	}
-	return clause + "UPDATE SET " + sqltext.List(updated, func(name string) string {
-		return SQL.Ident(name) + " = excluded." + SQL.Ident(name)
-	})
 }
 
 // Resolves reports whether a plan skips or updates, on a table where its rows can conflict.

@@ -93,7 +93,17 @@ func mergeRows(p *targets.ColumnPlan, first, last int64) string {
 		})
 		from = fmt.Sprintf("(SELECT DISTINCT ON (%s) %s, %s FROM %s ORDER BY %[1]s, %[3]s DESC) AS latest", key, list, row, from)
 	}
-	return pgfamily.InsertInto(p) + "SELECT " + sql.Columns(p.Spec.Columns) + " FROM " + from + " ORDER BY " + row + pgfamily.OnConflict(p)
+	return pgfamily.InsertInto(p) + "SELECT " + sql.Columns(p.Spec.Columns) + " FROM " + from + " ORDER BY " + row + pgfamily.OnConflict(p) + setRepeated(p, first, last)
+}
+
+// setRepeated gives the constants to the keys that were new, and that a later row would then have updated.
+func setRepeated(p *targets.ColumnPlan, first, last int64) string {
+	if len(p.Set) == 0 {
+		return ""
+	}
+	sql := pgfamily.SQL
+	return fmt.Sprintf("; UPDATE %s SET %s WHERE (%s) IN (SELECT %[3]s FROM %s WHERE %s BETWEEN %d AND %d GROUP BY %[3]s HAVING count(*) > 1)",
+		sql.Table(p.Table.Name), sql.Assignments(nil, nil, p.Set), sql.Idents(p.Table.Key), sql.Table(stage), pgfamily.RowColumn, first, last)
 }
 
 // refusedLine finds the input line behind a merge's error, or 0. It halves the staged

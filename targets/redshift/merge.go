@@ -103,11 +103,16 @@ func (m *merger) insertNew(order string) string {
 // upsert gives what writing the rows one by one would.
 func (m *merger) upsert() string {
 	updated := pgfamily.Updated(m.plan.Base())
-	if len(updated) == 0 {
+	if len(updated)+len(m.plan.Set) == 0 {
 		return m.insertNew("ASC")
 	}
-	set := sqltext.List(updated, func(name string) string { return dialect.Ident(name) + " = copyfan_rows." + m.stagedAs(name) })
+	set := dialect.Assignments(updated, func(name string) string { return "copyfan_rows." + m.stagedAs(name) }, m.plan.Set)
 	update := fmt.Sprintf("UPDATE %s SET %s FROM %s WHERE copyfan_rows.nth = 1 AND %s", m.table, set, m.ranked("DESC"), m.sameKey())
+	if len(m.plan.Set) > 0 {
+		// A new key gets the constants only if it comes again.
+		repeats := " AND copyfan_rows.line IN (SELECT line FROM " + m.ranked("ASC") + " WHERE nth > 1)"
+		return update + "; " + m.insertNew("ASC") + "; " + update + repeats
+	}
 	if len(m.plan.UpdateColumns) > 0 {
 		// A new key's first row gives the columns that later rows leave alone.
 		return m.insertNew("ASC") + "; " + update

@@ -85,18 +85,8 @@ func (p *plan) skips() bool {
 }
 
 func (p *plan) onConflict() string {
-	if p.OnConflict == targets.ConflictSkip {
-		return " ON CONFLICT DO NOTHING"
+	if p.OnConflict == targets.ConflictSkip || p.OnConflict == targets.ConflictUpdate && len(p.Table.Key) > 0 {
+		return dialect.OnConflict(p.Spec, sqltext.UpdatedColumns(p.Spec))
 	}
-	if p.OnConflict != targets.ConflictUpdate || len(p.Table.Key) == 0 {
-		return ""
-	}
-	sql := " ON CONFLICT (" + dialect.Idents(p.Table.Key) + ") DO "
-	updated := sqltext.UpdatedColumns(p.Spec)
-	if len(updated) == 0 {
-		return sql + "NOTHING"
-	}
-	return sql + "UPDATE SET " + sqltext.List(updated, func(c targets.Column) string {
-		return dialect.Ident(c.Name) + " = excluded." + dialect.Ident(c.Name)
-	})
+	return ""
 }

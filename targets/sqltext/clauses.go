@@ -2,20 +2,55 @@ package sqltext
 
 import (
 	"slices"
+	"strings"
 
 	"copyfan/internal/pgerr"
 	"copyfan/targets"
 	"copyfan/targets/value"
 )
 
-// UpdatedColumns are the columns of a row that ConflictUpdate changes in an existing row.
-func UpdatedColumns(spec targets.Spec) []targets.Column {
-	return slices.DeleteFunc(slices.Clone(spec.Columns), func(c targets.Column) bool {
-		if len(spec.UpdateColumns) > 0 {
-			return !slices.Contains(spec.UpdateColumns, c.Name)
+// UpdatedColumns names the columns of a row that ConflictUpdate copies to an existing row.
+func UpdatedColumns(spec targets.Spec) (names []string) {
+	var listed targets.Bitmap
+	for _, name := range spec.UpdateColumns {
+		if i := targets.FindColumn(spec.Columns, name); i >= 0 {
+			listed.Set(i)
 		}
-		return slices.Contains(spec.Table.Key, c.Name)
-	})
+	}
+	for i, c := range spec.Columns {
+		if listed.Has(i) && !spec.Sets(c.Name) || len(spec.UpdateColumns) == 0 && !slices.Contains(spec.Table.Key, c.Name) {
+			names = append(names, c.Name)
+		}
+	}
+	return names
+}
+
+// Assignments spells the SET of an upsert: the copied columns, which from names in the new row, and then the constants.
+func (d Dialect) Assignments(copied []string, from func(column string) string, constants []targets.Assignment) string {
+	var list []string
+	for _, name := range copied {
+		list = append(list, d.Ident(name)+" = "+from(name))
+	}
+	for _, a := range constants {
+		literal := "NULL"
+		if !a.Null {
+			literal = d.Literal(&a.Column, a.Value)
+		}
+		list = append(list, d.Ident(a.Column.Name)+" = "+literal)
+	}
+	return strings.Join(list, ", ")
+}
+
+// OnConflict is the clause of PostgreSQL and SQLite, with a leading space, for a spec that skips or updates.
+func (d Dialect) OnConflict(spec targets.Spec, copied []string) string {
+	clause := " ON CONFLICT (" + d.Idents(spec.Table.Key) + ") DO "
+	switch skips := spec.OnConflict == targets.ConflictSkip; {
+	case skips && (!spec.KeyOnly || len(spec.Table.Key) == 0):
+		return " ON CONFLICT DO NOTHING"
+	case skips, len(copied)+len(spec.Set) == 0:
+		return clause + "NOTHING"
+	}
+	return clause + "UPDATE SET " + d.Assignments(copied, func(name string) string { return "excluded." + d.Ident(name) }, spec.Set)
 }
 
 // ForeignKey spells a foreign key as a table constraint.

@@ -8,11 +8,14 @@ INSERT INTO orders (id) VALUES (NULL);
 INSERT INTO orders VALUES (3, 'replaced', 9, :rest), (5, 'new', 5, :rest) ON CONFLICT (id) DO UPDATE SET :set_all;
 INSERT INTO orders VALUES (2, 'first', 1, :rest), (9, 'lost', 1, :rest), (2, 'second', 1, :rest) ON CONFLICT (id) DO UPDATE SET :set_all;
 INSERT INTO orders (id, name) VALUES ($1, $2) \bind 6 bound \g
-
--- A target that takes its rows at COMMIT cannot say how many it will skip.
-\set QUIET on
 INSERT INTO orders (id, name) VALUES (2, 'skipped'), (7, 'first'), (7, 'second') ON CONFLICT DO NOTHING;
-\set QUIET off
+BEGIN;
+SELECT now() AS began \gset
+INSERT INTO orders VALUES (6, 'stamped', 1, NULL, NULL, now(), NULL, NULL) ON CONFLICT (id) DO UPDATE
+  SET name = 'stamped', price = excluded.price, paid = NULL, due = NULL, placed = now(), raw = NULL, doc = NULL;
+COMMIT;
+SELECT id FROM orders WHERE placed = :'began';
+INSERT INTO orders VALUES (6, 'stamped', 1, :rest) ON CONFLICT (id) DO UPDATE SET :set_all;
 
 BEGIN;
 INSERT INTO orders (id) VALUES (8);
