@@ -53,6 +53,8 @@ type change struct {
 	Shadow targets.Name `json:"shadow,omitzero"`
 	Aside  targets.Name `json:"aside,omitzero"`
 	Stage  stage        `json:"stage,omitempty"`
+	// Copied is the sum of the rows that the shadow got, where others can still write to the old table.
+	Copied string `json:"copied,omitempty"`
 
 	dest       Destination // with this one place
 	parent     Destination // of a foreign key, likewise

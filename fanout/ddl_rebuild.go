@@ -123,6 +123,9 @@ func (ed *editor) supersede(ctx context.Context, c *change, d declared.Definitio
 			err = ed.reach(c, filled)
 		}
 	}
+	if err == nil {
+		err = ed.checkUnchanged(ctx, c)
+	}
 	if err != nil {
 		return err
 	}

@@ -93,7 +93,10 @@ func (ed *editor) fill(ctx context.Context, c *change, from, to *targets.Table) 
 		e.Line = 0 // not one of the client's
 		return &e
 	}
-	return ed.checkUnchanged(ctx, c, from, s.Rows)
+	if from.Name == c.Stored {
+		c.Copied = spellSum(s.digest)
+	}
+	return nil
 }
 
 func (j *job) copyRows(ctx context.Context, from *targets.Table, s *step) error {
@@ -114,7 +117,7 @@ func (j *job) copyRows(ctx context.Context, from *targets.Table, s *step) error 
 
 // spoolTable makes a table's rows those of a step.
 func (j *job) spoolTable(ctx context.Context, from *targets.Table, s *step) error {
-	if s.Rows = 0; s.rows != nil {
+	if s.Rows, s.digest = 0, (rowSum{}); s.rows != nil {
 		s.rows.Remove()
 	}
 	g := j.gather(s, j.dir.NewRows(s.file("rows")))
@@ -122,13 +125,13 @@ func (j *job) spoolTable(ctx context.Context, from *targets.Table, s *step) erro
 	// The two tables hold a column in types whose canonical text is the same, so it needs no cast.
 	check := newCheck(s, LoadOptions{Columns: s.Columns}, j.target(s).Traits())
 	err := j.engine.aside(ctx, s.Place.Target, j.id, func(tx targets.Tx) error {
-		return tx.Scan(ctx, targets.Query{Table: from, Columns: from.Columns}, func(b *targets.Batch) error {
+		return tx.Scan(ctx, wholeRows(from), func(b *targets.Batch) error {
 			for row := range b.Len() {
 				if refusal := check.row(b, row, nil); refusal != nil {
 					return refusal
 				}
 			}
-			s.Rows += int64(b.Len())
+			s.Rows, s.digest = s.Rows+int64(b.Len()), s.digest.plus(sumRows(b))
 			j.update(func(r *ledger.Record) { r.Revision++ }) // those who wait for the table see progress
 			return g.add(b)
 		})
@@ -140,19 +143,33 @@ func (j *job) spoolTable(ctx context.Context, from *targets.Table, s *step) erro
 	return err
 }
 
-// checkUnchanged notices rows that a writer other than copyfan has added to a table that could not be set aside.
-func (ed *editor) checkUnchanged(ctx context.Context, c *change, from *targets.Table, copied int64) error {
-	if from.Name != c.Stored {
+// checkUnchanged notices what a writer other than copyfan has done, since it was copied, to a table that could not be set aside.
+func (ed *editor) checkUnchanged(ctx context.Context, c *change) error {
+	if c.Copied == "" {
 		return nil
 	}
+	old, err := ed.find(ctx, c.Place.Name)
+	if old == nil {
+		return err
+	}
 	return ed.read(ctx, func(ctx context.Context, tx targets.Tx) error {
-		rows, err := tx.Count(ctx, targets.Query{Table: from})
-		if err == nil && rows != copied {
+		var sum rowSum
+		err := tx.Scan(ctx, wholeRows(old), func(b *targets.Batch) error {
+			sum = sum.plus(sumRows(b))
+			return nil
+		})
+		if err == nil && spellSum(sum) != c.Copied {
 			return pgerr.New(pgerr.ObjectInUse, "%s was written to while it was being rebuilt", c.Table).WithHint("Stop its other writers, and try again.")
 		}
 		return err
 	})
 }
+
+func wholeRows(table *targets.Table) targets.Query {
+	return targets.Query{Table: table, Columns: table.Columns, Whole: true}
+}
+
+func spellSum(sum rowSum) string { return fmt.Sprintf("%x %x", sum.hi, sum.lo) }
 
 func (ed *editor) read(ctx context.Context, read func(context.Context, targets.Tx) error) error {
 	return ed.job.engine.retry(ctx, nil, func(ctx context.Context) error {

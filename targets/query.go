@@ -5,6 +5,8 @@ type Query struct {
 	Table *Table
 	// Columns are what Scan returns, as in Spec.Columns.
 	Columns []Column
+	// Whole makes a schemaless target answer 0A000 for a row that holds more than Columns.
+	Whole bool
 	// Image makes Scan return whole rows, in the columns of a plan with Spec.Image.
 	Image bool
 	Where []Condition // all must hold; a target that cannot filter answers 0A000

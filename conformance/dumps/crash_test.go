@@ -15,6 +15,8 @@ import (
 
 var serverAddress = regexp.MustCompile(`(?:127\.0\.0\.1|localhost):\d+`)
 
+const lostDefault = "BEGIN; DROP TABLE things; CREATE TABLE things (id int, v text DEFAULT lower('X')); INSERT INTO things VALUES (7, 'new'); COMMIT"
+
 // TestCrash kills copyfan as it sends the n'th message to a target, for a few values of n or,
 // with COPYFAN_TEST_EVERY_STEP=1, for all. Every other time, the ledger is lost too.
 // Afterwards the table is the old one or the new one.
@@ -30,6 +32,7 @@ func TestCrash(t *testing.T) {
 		"key on dynamodb":     {[]backend.Kind{dynamodb}, addKey, before},
 		"replace on mysql":    {[]backend.Kind{mysql}, replace + addKey + "COMMIT", []string{"7|new", "8|new"}},
 		"replace on dynamodb": {[]backend.Kind{dynamodb}, replace + addKey + "COMMIT", []string{"7|new", "8|new"}},
+		"lost default":        {[]backend.Kind{mysql}, lostDefault, []string{"7|new"}},
 		"replace on two":      {[]backend.Kind{sqlite, postgres}, replace + addKey + "COMMIT", []string{"7|new", "8|new"}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -58,6 +61,12 @@ func TestCrash(t *testing.T) {
 					t.Fatalf("after a crash at step %d of %d the table holds %q", step, steps, rows)
 				}
 				s.holds("things", "id v", rows...)
+				if job.script == lostDefault && slices.Equal(rows, job.after) {
+					s.loseLedger()
+					s.Restart()
+					s.refuses("0A000", "INSERT INTO things (id) VALUES (9)")
+					continue
+				}
 				id, _, _ := strings.Cut(rows[0], "|")
 				if step%2 != 0 { // with no ledger, a table that is as it was cannot be rebuilt
 					s.refuses("23505", addKey+"INSERT INTO things VALUES ("+id+")")

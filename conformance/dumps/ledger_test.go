@@ -35,6 +35,7 @@ func TestDeclarationsOutliveTheLedger(t *testing.T) {
 			s.loseLedger()
 			s.Restart()
 		})
+		s.settles()
 	})
 	t.Run("redis", func(t *testing.T) {
 		t.Parallel()

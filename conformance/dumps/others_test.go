@@ -2,8 +2,12 @@ package dumps
 
 import (
 	"strings"
+	"sync"
 	"testing"
 	"time"
+
+	sdk "github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"copyfan/conformance/backend"
 	"copyfan/conformance/rig"
@@ -13,6 +17,15 @@ import (
 func (s *site) directly(script string) string {
 	s.t.Helper()
 	return strings.TrimSpace(rig.Psql(s.t, s.backends[0].URL, script, "-qAt").OK(s.t))
+}
+
+// openLinked puts a link between copyfan and its one target.
+func openLinked(t *testing.T, kind backend.Kind) (s *site, link *rig.Link) {
+	s = openThrough(t, func(entry string) string {
+		link = rig.NewLink(t, "tcp://"+serverAddress.FindString(entry))
+		return serverAddress.ReplaceAllString(entry, link.Address())
+	}, kind)
+	return s, link
 }
 
 // A load into a table that is not committed would miss what DDL declared, and its rows would go with the table's.
@@ -69,6 +82,35 @@ func TestRebuildSparesATableThatOthersChanged(t *testing.T) {
 	s.settles()
 }
 
+func TestRebuildSparesItemsThatOthersWrote(t *testing.T) {
+	t.Parallel()
+	s, link := openLinked(t, dynamodb)
+	client := backend.DynamoDBClient(t, rig.AWSRegion, s.backends[0].URL)
+	set := func(attribute string) {
+		found, err := client.Scan(t.Context(), &sdk.ScanInput{TableName: new("things")})
+		if err == nil {
+			found.Items[0][attribute] = &types.AttributeValueMemberS{Value: "theirs"}
+			_, err = client.PutItem(t.Context(), &sdk.PutItemInput{TableName: new("things"), Item: found.Items[0]})
+		}
+		if err != nil {
+			t.Error(err)
+		}
+	}
+	s.run("CREATE TABLE things (id int, v text); INSERT INTO things VALUES (1, 'old')")
+	var once sync.Once
+	link.Watch(func(sent []byte) (pass rig.Verdict) {
+		if strings.Contains(string(sent), "BatchWriteItem") {
+			once.Do(func() { set("v") })
+		}
+		return pass
+	})
+	s.refuses("55006", addKey)
+	set("more")
+	s.refuses("0A000", addKey)
+	s.holds("things", "id v more", "1|theirs|theirs")
+	s.settles()
+}
+
 func TestDeclaredTypesFollowTheTable(t *testing.T) {
 	t.Parallel()
 	const create = "CREATE TABLE things (id int, v numeric)"
@@ -78,15 +120,14 @@ func TestDeclaredTypesFollowTheTable(t *testing.T) {
 		s.holds("things", "id v", "1|100")
 	}
 	// PostgreSQL itself, since the link cannot read what the stand-in encrypts.
-	openPlain := func(t *testing.T) (*site, *rig.Link) {
+	plain := backend.Kind{Name: "dsql", Open: func(t testing.TB) *backend.Backend {
 		db := backend.Postgres(t)
-		link := rig.NewLink(t, db.URL)
-		proxy := rig.Proxy(t, "targets: {db: {type: dsql, url: \""+link.URL+"\"}}\nroutes: [{match: \"*\", to: [db]}]")
-		return &site{Copyfan: proxy, t: t, backends: []*backend.Backend{db}}, link
-	}
+		db.Config = strings.Replace(db.Config, "type: postgres", "type: dsql", 1)
+		return db
+	}}
 	t.Run("the answer to CREATE TABLE is lost", func(t *testing.T) {
 		t.Parallel()
-		s, link := openPlain(t)
+		s, link := openLinked(t, plain)
 		cut := link.CutAfter(`"things" (`)
 		s.run(create)
 		<-cut
@@ -94,11 +135,7 @@ func TestDeclaredTypesFollowTheTable(t *testing.T) {
 	})
 	t.Run("the answer to CreateTable is lost", func(t *testing.T) {
 		t.Parallel()
-		var link *rig.Link
-		s := openThrough(t, func(entry string) string {
-			link = rig.NewLink(t, "http://"+serverAddress.FindString(entry))
-			return serverAddress.ReplaceAllString(entry, link.Address())
-		}, dynamodb)
+		s, link := openLinked(t, dynamodb)
 		cut := link.CutAfter(`"KeyType":"HASH"}],"TableName":"things"`)
 		s.run(create)
 		<-cut
@@ -106,9 +143,9 @@ func TestDeclaredTypesFollowTheTable(t *testing.T) {
 	})
 	t.Run("the database is dumped and restored", func(t *testing.T) {
 		t.Parallel()
-		old, _ := openPlain(t)
+		old := open(t, plain)
 		old.run(create)
-		s, _ := openPlain(t)
+		s := open(t, plain)
 		s.directly(program(t, "pg_dump", old.backends[0].URL).OK(t))
 		check(s)
 	})

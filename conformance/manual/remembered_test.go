@@ -1,11 +1,16 @@
 package manual
 
-import "testing"
+import (
+	"fmt"
+	"testing"
+
+	"copyfan/conformance/rig"
+)
 
 func TestPartialLoadOfVersion1(t *testing.T) {
 	t.Parallel()
 	for name, finish := range map[string]func(*testing.T, restored){
-		"rerun": func(t *testing.T, k restored) { equal(t, k.rerun().OK(t), "COPY 3000\n") },
+		"rerun":  func(t *testing.T, k restored) { equal(t, k.rerun().OK(t), "COPY 3000\n") },
 		"resume": func(t *testing.T, k restored) { k.proxy.Run("resume", "20270102-082941-002784-s2456eru").OK(t) },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -48,4 +53,9 @@ func TestFactsOfVersion1(t *testing.T) {
 	equal(t, k.ask(index), "people")
 	k.proxy.Psql("DROP INDEX by_name").OK(t)
 	equal(t, k.ask(index), "")
+
+	// The target has been given a copy of them.
+	fresh := rig.Proxy(t, fmt.Sprintf("targets: {db: {type: dsql, url: %q}}\n", k.db.URL)+routeAll)
+	contains(t, fresh.Psql("INSERT INTO people (id) VALUES (2)").Stderr, "0A000", `"name"`)
+	equal(t, fresh.Psql("SELECT * FROM sales", "-At").OK(t), "1|5\n")
 }

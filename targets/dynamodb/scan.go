@@ -3,6 +3,7 @@ package dynamodb
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -90,7 +91,7 @@ func (x *tx) Scan(ctx context.Context, q targets.Query, emit func(*targets.Batch
 	return x.pages(ctx, q, "", func(page *scanPage) (bool, error) {
 		b.Reset(reader.width())
 		for i := 0; i < len(page.Items) && wanted(); i++ {
-			matched, err := readMatch(&b, page.Items[i], where, reader)
+			matched, err := readMatch(&b, page.Items[i], &q, where, reader)
 			if err != nil {
 				return false, err
 			}
@@ -106,7 +107,7 @@ func (x *tx) Scan(ctx context.Context, q targets.Query, emit func(*targets.Batch
 	})
 }
 
-func readMatch(b *targets.Batch, raw json.RawMessage, where *filter, reader *reader) (bool, error) {
+func readMatch(b *targets.Batch, raw json.RawMessage, q *targets.Query, where *filter, reader *reader) (bool, error) {
 	item, err := decodeItem(raw)
 	if err != nil {
 		return false, err
@@ -114,7 +115,21 @@ func readMatch(b *targets.Batch, raw json.RawMessage, where *filter, reader *rea
 	if matched, err := where.matches(item); !matched || err != nil {
 		return false, err
 	}
+	if q.Whole {
+		if err := reader.requireWhole(item, q.Table); err != nil {
+			return false, err
+		}
+	}
 	return true, reader.read(b, item, raw)
+}
+
+func (r *reader) requireWhole(it item, table *targets.Table) error {
+	for name := range it {
+		if name != hiddenKey && !slices.ContainsFunc(r.fields, func(f fieldReader) bool { return f.attribute == name }) {
+			return pgerr.New(pgerr.FeatureNotSupported, "an item of table %q has the attribute %q, which is not one of its columns and would be lost", table.Name, name)
+		}
+	}
+	return nil
 }
 
 // Count implements targets.Tx.
