@@ -1,12 +1,18 @@
 package spool
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"io"
 	"os"
 	"sync"
 )
+
+// syncAheadBytes is how far a file grows before it is synced in the background. The disk then works
+// while rows still arrive, which leaves little for the sync at the commit. To start write-back
+// is not enough: it would only fill the disk's own cache.
+const syncAheadBytes = 4 << 20
 
 // File is a file that only grows, and counts against the quota while it is open.
 // One goroutine appends; any may read what was appended.
@@ -16,6 +22,10 @@ type File struct {
 	size    int64
 	scratch bool // it need never reach the disk
 	closed  sync.Once
+
+	syncedAhead int64 // the size when the last sync in the background began
+	syncing     sync.Mutex
+	syncErr     error
 }
 
 func (d *Dir) file(name string, flags int) (*File, error) {
@@ -53,10 +63,24 @@ func (f *File) Append(data []byte) (offset int64, err error) {
 	offset = f.size
 	f.size += int64(len(data))
 	_, err = f.file.WriteAt(data, offset)
-	if !f.scratch {
-		startWriteback(f.file, offset, len(data))
+	if !f.scratch && f.size-f.syncedAhead >= syncAheadBytes && f.syncing.TryLock() {
+		f.syncedAhead = f.size
+		go f.syncAndUnlock() //nolint:errcheck // sync returns it
 	}
 	return offset, failure(err)
+}
+
+// syncAndUnlock keeps the first error, since the system reports a lost write to only one sync.
+func (f *File) syncAndUnlock() error {
+	defer f.syncing.Unlock()
+	f.syncErr = cmp.Or(f.syncErr, f.file.Sync())
+	return failure(f.syncErr)
+}
+
+// sync returns once all that was appended is on disk.
+func (f *File) sync() error {
+	f.syncing.Lock()
+	return f.syncAndUnlock()
 }
 
 // ReadAt fills dst from an offset.

@@ -151,8 +151,8 @@ func (r *Rows) Sync() error {
 	if err := r.completeParity(); err != nil {
 		return err
 	}
-	if err := r.file.file.Sync(); err != nil {
-		return failure(err)
+	if err := r.file.sync(); err != nil {
+		return err
 	}
 	return r.dir.upload(r.name, r.file.file, r.file.size)
 }

@@ -144,3 +144,18 @@ func FuzzReadSegment(f *testing.F) {
 		}
 	})
 }
+
+func TestFailedSyncInTheBackgroundFailsTheLastOne(t *testing.T) {
+	_, dir := spooled(t, 1)
+	f := must(dir.file("other", os.O_CREATE))
+	sound, unsyncable := f.file, must(os.OpenFile(os.DevNull, os.O_WRONLY, 0))
+	defer unsyncable.Close()
+	f.file = unsyncable
+	must(f.Append(make([]byte, syncAheadBytes)))
+	f.syncing.Lock()
+	f.file = sound
+	f.syncing.Unlock()
+	if err := f.sync(); !pgerr.Is(err, pgerr.IOError) {
+		t.Errorf("got %v", err)
+	}
+}
