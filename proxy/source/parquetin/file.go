@@ -1,6 +1,6 @@
 // Package parquetin reads Parquet files into batches.
 //
-// It holds one page of each column, and the first of the next row group, and spells
+// It holds one page of each column, and the first of the next row group if that is small, and spells
 // a value straight from the page's typed slice. The parser of the table's column then reads
 // that text, so a Parquet value fits a column exactly when the same value in CSV would.
 package parquetin

@@ -19,6 +19,10 @@ const (
 	minReadAheadBytes = 256 << 10
 )
 
+// decodeAheadBytes bounds a row group that is decoded while the one before is held. Some writers make
+// one page of each column, and two such groups would take twice the memory.
+const decodeAheadBytes = 8 << 20
+
 // Config says what to read from a file.
 type Config struct {
 	Columns []targets.Column // of the batches
@@ -98,7 +102,7 @@ func (r *Rows) nextGroup() error {
 	return g.err
 }
 
-// A group is a row group with the first page of each column decoded, as far as that succeeded.
+// A group is a row group with its columns open, as far as that succeeded.
 type group struct {
 	index   int
 	rows    int64
@@ -106,8 +110,8 @@ type group struct {
 	err     error
 }
 
-// openAhead starts on a row group, if there is one, so that its download and its
-// decompression overlap with the rows of the one before.
+// openAhead starts on a row group, if there is one, so that its download and, if it is
+// small, its decompression overlap with the rows of the one before.
 func (r *Rows) openAhead(index int) {
 	if index == len(r.file.file.RowGroups()) {
 		return
@@ -124,7 +128,7 @@ func (r *Rows) openAhead(index int) {
 func (r *Rows) open(g *group) (err error) {
 	defer survive(&err)
 	stored, meta := r.file.file.RowGroups()[g.index], r.file.groups[g.index].Columns
-	space := new(workspace)
+	space, size := new(workspace), int64(0)
 	for _, c := range r.columns {
 		i := c.leaf.Index()
 		pages, ok := stored.ColumnChunks()[i].(*parquet.FileColumnChunk)
@@ -135,9 +139,10 @@ func (r *Rows) open(g *group) (err error) {
 		if err != nil {
 			return err
 		}
+		size += meta[i].MetaData.TotalUncompressedSize
 		g.cursors = append(g.cursors, cursor{chunk: chunk, pages: pages.PagesFrom(chunk), left: meta[i].MetaData.NumValues, ascii: c.isText})
 	}
-	for i := 0; i < len(g.cursors) && err == nil; i++ {
+	for i := 0; i < len(g.cursors) && size <= decodeAheadBytes && err == nil; i++ {
 		_, err = g.cursors[i].ready()
 	}
 	g.rows = stored.NumRows()
