@@ -23,14 +23,14 @@ const (
 	declaredColumns = "table_oid bigint NOT NULL, column_name varchar(64) NOT NULL, declared text NOT NULL, PRIMARY KEY (table_oid, column_name)"
 )
 
-// relation is an expression for a table's OID, from catalogs alone.
+// relation is an expression for a table's OID, from catalogs alone. A join would take longer to plan.
 func relation(name targets.Name) string {
 	schema := "current_schema()"
 	if name.Schema != "" {
 		schema = pgfamily.Quote(name.Schema)
 	}
-	return "(SELECT rel.oid FROM pg_catalog.pg_class rel JOIN pg_catalog.pg_namespace nsp ON nsp.oid = rel.relnamespace" +
-		" WHERE rel.relname = " + pgfamily.Quote(name.Table) + " AND nsp.nspname = " + schema + ")"
+	return "(SELECT rel.oid FROM pg_catalog.pg_class rel WHERE rel.relname = " + pgfamily.Quote(name.Table) +
+		" AND rel.relnamespace = (SELECT nsp.oid FROM pg_catalog.pg_namespace nsp WHERE nsp.nspname = " + schema + "))"
 }
 
 // Describe implements targets.Target.
