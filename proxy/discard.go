@@ -3,6 +3,7 @@ package proxy
 import (
 	"context"
 
+	"copyfan/fanout"
 	"copyfan/proxy/statement"
 )
 
@@ -14,6 +15,7 @@ func (s *session) discardAll(ctx context.Context, _ statement.DiscardAll, c *cal
 	s.closeStatements()
 	s.staging.Close()
 	s.upstream.Close()
+	s.rehearsal = fanout.Rehearsal{}
 	_, err := s.resetAll(ctx, statement.ResetAll{}, c)
 	return "DISCARD ALL", err
 }

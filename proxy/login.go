@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"slices"
@@ -44,7 +45,9 @@ func (s *session) login() (bool, error) {
 		return false, err
 	}
 	if err := s.applyStartup(hello.Parameters); err != nil {
-		return false, err
+		refusal := *pgerr.From(err)
+		refusal.Logged = "a startup parameter was refused"
+		return false, &refusal
 	}
 	s.joinUpstream(ctx)
 	s.key = make([]byte, hello.KeyBytes)
@@ -83,7 +86,7 @@ func (s *session) applyStartup(parameters []wire.Parameter) error {
 		var err error
 		switch text := strings.ToValidUTF8(p.Value, "?"); p.Name {
 		case "database":
-			s.database = text
+			s.database = cmp.Or(text, s.user)
 		case "options":
 			options, err = setting.SplitOptions(text)
 		case "replication":

@@ -16,9 +16,10 @@ import (
 
 type portal struct {
 	*prepared
-	args    expr.Args
-	formats []int16 // of the result's columns
-	bytes   int
+	args       expr.Args
+	formats    []int16 // of the result's columns
+	bytes      int
+	savepoints int // that were open when it was bound, and still are
 
 	tag  string // set once it has run
 	rest reply.Held
@@ -39,7 +40,7 @@ func (s *session) bind(m *pgproto3.Bind) error {
 		return err
 	}
 	s.closePortal(m.DestinationPortal)
-	p := &portal{prepared: st, bytes: len(m.DestinationPortal) + st.bytes}
+	p := &portal{prepared: st, savepoints: len(s.tx.savepoints), bytes: len(m.DestinationPortal) + st.bytes}
 	var err error
 	if m.ParameterFormatCodes, err = expandFormats(m.ParameterFormatCodes, len(m.Parameters), "parameter"); err != nil {
 		return err

@@ -42,6 +42,9 @@ func (s *session) release(ctx context.Context, st statement.Release, _ *call) (s
 	}
 	if err == nil {
 		s.staging.Release(i)
+		for _, p := range s.portals {
+			p.savepoints = min(p.savepoints, i)
+		}
 		s.tx.savepoints = s.tx.savepoints[:i]
 	}
 	return "RELEASE", err
@@ -57,6 +60,11 @@ func (s *session) rollbackTo(ctx context.Context, st statement.RollbackTo, _ *ca
 	}
 	if err == nil {
 		s.staging.RollbackTo(i)
+		for name, p := range s.portals {
+			if p.savepoints > i { // its rows may be ones that are now gone
+				s.closePortal(name)
+			}
+		}
 		s.tx.savepoints, s.tx.failed, s.settings = s.tx.savepoints[:i+1], false, s.tx.savepoints[i].settings
 	}
 	return "ROLLBACK", err

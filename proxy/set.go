@@ -72,7 +72,7 @@ func (s *session) warnIfLost(name string) {
 }
 
 func (s *session) resetAll(context.Context, statement.ResetAll, *call) (string, error) {
-	s.settings = settings{current: s.initial.InTransactionOf(s.current), lasting: s.initial}
+	s.current, s.lasting = s.initial.InTransactionOf(s.current), s.initial
 	return "RESET", nil
 }
 

@@ -25,8 +25,7 @@ func (s *session) routesAllOf(schema string) bool {
 func (s *session) firstSchema() string { return cmp.Or(s.tx.Schemas()...) }
 
 func (s *session) namesCatalog(ref statement.Ref) bool {
-	name := ref.Name
-	return name.Schema == "information_schema" || strings.HasPrefix(cmp.Or(name.Schema, name.Table), "pg_")
+	return router.IsSystemSchema(ref.Name.Schema) || ref.Name.Schema == "" && strings.HasPrefix(ref.Name.Table, "pg_")
 }
 
 // surelyRouted reports whether a name means a routed table, whatever the upstream and the session hold.

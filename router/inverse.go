@@ -1,6 +1,7 @@
 package router
 
 import (
+	"slices"
 	"strings"
 
 	"copyfan/targets"
@@ -28,4 +29,18 @@ func (g glob) starIn(name string) string {
 		return ""
 	}
 	return strings.TrimSuffix(strings.TrimPrefix(name, g[0]), g[1])
+}
+
+// Namesakes returns the other tables that a target with no schemas stores under the same name as t,
+// although no route's `table` asks for that.
+func (routes Routes) Namesakes(t Table, target string) (others []Table) {
+	for _, route := range routes {
+		if !t.Route.Rename.IsZero() || !route.Rename.IsZero() || !slices.Contains(route.To, target) {
+			continue
+		}
+		if other, ok := routes.Reaching(route, t.NameIn(false), false); ok && other != t {
+			others = append(others, other)
+		}
+	}
+	return others
 }

@@ -75,6 +75,9 @@ func (p Pattern) Exact() (schema, table string, ok bool) {
 	return p.schema[0], p.table[0], true
 }
 
+// Schema returns the one schema that the pattern names, if that has no *.
+func (p Pattern) Schema() (schema string, ok bool) { return p.schema[0], !p.schema.wild() }
+
 // IsZero reports whether the pattern was never set.
 func (p Pattern) IsZero() bool { return p.table == nil }
 

@@ -10,6 +10,11 @@ import (
 // DefaultSchema is the schema of a name in the config that has none.
 const DefaultSchema = "public"
 
+// IsSystemSchema reports whether a schema is PostgreSQL's own. No * in a route stands for one.
+func IsSystemSchema(schema string) bool {
+	return schema == "information_schema" || strings.HasPrefix(schema, "pg_")
+}
+
 // Commit is how a load's rows become visible.
 type Commit string
 
@@ -56,7 +61,7 @@ func (routes Routes) Resolve(schema, name string, searchPath []string) []Table {
 	var found []Table
 	for _, candidate := range searchPath {
 		for _, route := range routes {
-			if route.Match.Matches(candidate, name) {
+			if route.Match.Matches(candidate, name) && (!route.Match.schema.wild() || !IsSystemSchema(candidate)) {
 				found = append(found, Table{Schema: candidate, Name: name, Route: route})
 				break
 			}

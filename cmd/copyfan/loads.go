@@ -1,19 +1,15 @@
 package main
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"copyfan/fanout"
-	"copyfan/internal/pgerr"
 )
 
 // withEngine runs an operator's command on the server's ledger, spool and targets.
@@ -84,12 +80,6 @@ func showLoad(ctx context.Context, e *fanout.Engine, id string) error {
 	return printColumns(text)
 }
 
-func printColumns(text string) error {
-	w := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	_, err := w.Write([]byte(text))
-	return cmp.Or(err, w.Flush())
-}
-
 // loadFlags are those of the commands that act on one load.
 type loadFlags struct {
 	configFlags
@@ -114,17 +104,3 @@ type (
 func (c *resumeCommand) Run() error { return c.act((*fanout.Engine).Resume) }
 func (c *undoCommand) Run() error   { return c.act((*fanout.Engine).Undo) }
 func (c *forgetCommand) Run() error { return c.act((*fanout.Engine).Forget) }
-
-// describe spells an error for a terminal, with its detail and hint.
-func describe(err error) string {
-	text := err.Error()
-	if e, ok := errors.AsType[*pgerr.Error](err); ok {
-		if e.Detail != "" {
-			text += "\nDETAIL: " + e.Detail
-		}
-		if e.Hint != "" {
-			text += "\nHINT: " + e.Hint
-		}
-	}
-	return text
-}

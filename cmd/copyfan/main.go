@@ -3,13 +3,16 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"runtime/debug"
+	"text/tabwriter"
 
 	"github.com/alecthomas/kong"
 
 	"copyfan/internal/config"
+	"copyfan/internal/pgerr"
 )
 
 // version is set by the build.
@@ -62,4 +65,24 @@ func (versionCommand) Run() error {
 	}
 	_, err := fmt.Println("copyfan", text)
 	return err
+}
+
+// describe spells an error for a terminal, with its detail and hint.
+func describe(err error) string {
+	text := err.Error()
+	if e, ok := errors.AsType[*pgerr.Error](err); ok {
+		if e.Detail != "" {
+			text += "\nDETAIL: " + e.Detail
+		}
+		if e.Hint != "" {
+			text += "\nHINT: " + e.Hint
+		}
+	}
+	return text
+}
+
+func printColumns(text string) error {
+	w := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	_, err := w.Write([]byte(text))
+	return cmp.Or(err, w.Flush())
 }

@@ -5,9 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -15,7 +13,6 @@ import (
 
 	"copyfan/internal/config"
 	"copyfan/proxy"
-	"copyfan/proxy/admin"
 )
 
 // A reloader puts a changed config's routes, users and certificate in force.
@@ -97,11 +94,4 @@ func (r *reloader) follow(ctx context.Context, signals <-chan os.Signal) {
 			return
 		}
 	}
-}
-
-func describeTargets(c *config.Config) (infos []admin.Target) {
-	for _, name := range slices.Sorted(maps.Keys(c.Targets)) {
-		infos = append(infos, admin.Target{Name: name, Type: c.Targets[name].Type, Location: c.Targets[name].Location()})
-	}
-	return infos
 }

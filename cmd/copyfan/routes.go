@@ -8,8 +8,6 @@ import (
 	"slices"
 
 	"copyfan/internal/config"
-	"copyfan/proxy/access"
-	"copyfan/proxy/source"
 	"copyfan/proxy/statement"
 	"copyfan/router"
 	"copyfan/targets"
@@ -82,30 +80,4 @@ func declaredColumns(entry config.Route) (func(schema, table string) *targets.Ta
 		return func(schema, table string) *targets.Table { return tables[targets.Name{Schema: schema, Table: table}] }, err
 	}
 	return func(string, string) *targets.Table { return nil }, nil
-}
-
-func buildUsers(c *config.Config) (users []access.User, err error) {
-	for _, entry := range c.Users {
-		everything := slices.Contains(entry.Tables, "*")
-		user := access.User{
-			Name: entry.Name, Password: entry.Password, Admin: entry.Admin, FullUpstream: entry.FullUpstream,
-			DDL: *cmp.Or(entry.DDL, &everything), Truncate: *cmp.Or(entry.Truncate, &everything),
-		}
-		for _, text := range entry.Tables {
-			pattern, err := router.ParsePattern(text)
-			if err != nil {
-				return nil, entry.At.Errorf("user %q: %w", entry.Name, err)
-			}
-			user.Tables = append(user.Tables, pattern)
-		}
-		for _, text := range entry.Sources {
-			grant, err := source.ParseGrant(text)
-			if err != nil {
-				return nil, entry.At.Errorf("user %q: %w", entry.Name, err)
-			}
-			user.Sources = append(user.Sources, grant)
-		}
-		users = append(users, user)
-	}
-	return users, nil
 }

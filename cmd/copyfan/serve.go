@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"fmt"
 	"net"
 	"os"
@@ -18,7 +17,6 @@ import (
 	"copyfan/fanout"
 	"copyfan/internal/config"
 	"copyfan/proxy"
-	"copyfan/proxy/source"
 )
 
 const defaultShutdownTime = time.Minute
@@ -113,33 +111,6 @@ func limitHeap(c *config.Config) {
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(cmp.Or(int64(c.Limits.Memory), fanout.DefaultMemoryBytes) + 32<<20)
 	}
-}
-
-// proxyConfig builds all of the server's settings but its engine and log.
-func proxyConfig(c *config.Config) (settings proxy.Config, err error) {
-	l := c.Limits
-	settings.Trust, settings.Targets, settings.ProgressInterval = c.Trusts(), describeTargets(c), c.ProgressInterval
-	settings.S3 = source.NewS3(c.S3.Region, c.S3.Endpoint)
-	settings.Limits = proxy.Limits{
-		Connections: l.Connections, ConnectionsPerUser: l.ConnectionsPerUser, Unauthenticated: l.Unauthenticated,
-		MessageBytes: int(l.MessageSize), RowBytes: int(l.RowSize),
-		LoginTime: l.LoginTime, IdleInCopy: l.IdleInCopy, IdleInTransaction: l.IdleInTransaction,
-	}
-	if settings.Upstream, err = openUpstream(c.Upstream); err != nil {
-		return settings, err
-	}
-	if settings.Routes, err = buildRoutes(c); err != nil {
-		return settings, err
-	}
-	if settings.Users, err = buildUsers(c); err != nil || c.TLS == nil {
-		return settings, err
-	}
-	certificate, err := tls.LoadX509KeyPair(c.TLS.Cert, c.TLS.Key)
-	if err != nil {
-		return settings, fmt.Errorf("tls: %w", err)
-	}
-	settings.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}
-	return settings, nil
 }
 
 func newLogger(level string) (*zap.Logger, error) {

@@ -35,8 +35,8 @@ func TestUsersSeeTheirOwn(t *testing.T) {
 	p, _ := startTwoTargets(t, "")
 	root, ann, bob := connect(t, urlFor(p, "root")), connect(t, urlFor(p, "ann")), connect(t, urlFor(p, "bob"))
 	must(t, ann.startCopy("orders").send(3).finish())
-	equal(t, codeOf(ann.try("INSERT INTO orders VALUES ('"+rowValue+"', '')")), "22P02")
-	equal(t, codeOf(ann.startCopy("orders").send(1).finish()), "23505")
+	equal(t, rig.Code(ann.try("INSERT INTO orders VALUES ('"+rowValue+"', '')")), "22P02")
+	equal(t, rig.Code(ann.startCopy("orders").send(1).finish()), "23505")
 
 	loads := ann.rows("SHOW LOADS")
 	matches(t, loads, `\|done\|ann\|public.orders\|3\|\d+\|main: 3 rows\|20\d\d-`, `\|failed\|ann\|.*SQLSTATE 23505`)
@@ -50,12 +50,12 @@ func TestUsersSeeTheirOwn(t *testing.T) {
 	equal(t, ann.rows("SHOW TARGETS"), "main|postgres|<nil>|0\n")
 	matches(t, root.rows("SHOW TARGETS"), `^main\|postgres\|postgres://127.0.0.1:\d+/\w+\|0$`, `^side\|sqlite\|side.db\|0$`)
 
-	equal(t, codeOf(ann.try("RELOAD")), "42501")
-	equal(t, codeOf(ann.try("CANCEL LOAD 1")), "42501")
-	equal(t, codeOf(root.try("CANCEL LOAD 1")), "42704")
-	equal(t, codeOf(root.try("CANCEL LOAD '"+awaitLoad(root, "failed")+"'")), "55000")
+	equal(t, rig.Code(ann.try("RELOAD")), "42501")
+	equal(t, rig.Code(ann.try("CANCEL LOAD 1")), "42501")
+	equal(t, rig.Code(root.try("CANCEL LOAD 1")), "42704")
+	equal(t, rig.Code(root.try("CANCEL LOAD '"+awaitLoad(root, "failed")+"'")), "55000")
 	root.run("BEGIN")
-	equal(t, codeOf(root.try("RELOAD")), "25001")
+	equal(t, rig.Code(root.try("RELOAD")), "25001")
 }
 
 func TestCancelLoad(t *testing.T) {
@@ -65,7 +65,7 @@ func TestCancelLoad(t *testing.T) {
 
 	copying := connect(t, urlFor(p, "ann")).startCopy("orders").send(8000)
 	equal(t, rig.Psql(t, urlFor(p, "root"), "CANCEL LOAD "+awaitLoad(root, "receiving")+";").OK(t), "CANCEL LOAD\n")
-	equal(t, codeOf(copying.finish()), "57014")
+	equal(t, rig.Code(copying.finish()), "57014")
 
 	idle := connect(t, urlFor(p, "ann"))
 	idle.run("BEGIN; SAVEPOINT s; INSERT INTO orders VALUES (1, 'a')")
@@ -120,6 +120,6 @@ func TestCancelLoadUndoesItsBatches(t *testing.T) {
 	rig.Eventually(t, "a batch has landed", func() bool { return db.rows("SELECT count(*) > 1 FROM orders") == "true\n" })
 	root := connect(t, urlFor(p, "root"))
 	must(t, root.try("CANCEL LOAD "+awaitLoad(root, "committing")))
-	equal(t, codeOf(load.result()), "57014")
+	equal(t, rig.Code(load.result()), "57014")
 	equal(t, db.rows("SELECT note FROM orders"), "in the way\n")
 }

@@ -65,13 +65,6 @@ func lacks(t testing.TB, text string, unwanted ...string) {
 	}
 }
 
-func codeOf(err error) string {
-	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return e.Code
-	}
-	return fmt.Sprint(err)
-}
-
 // client is a pgx connection, which uses the extended protocol, and the notices that it got.
 type client struct {
 	*pgx.Conn

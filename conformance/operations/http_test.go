@@ -34,7 +34,7 @@ func TestMetrics(t *testing.T) {
 	awaitMetric(`copyfan_retries_total{target="main"} 1`)
 	db.run("ROLLBACK")
 	must(t, load.result())
-	equal(t, codeOf(loader.startCopy("orders").send(1).finish()), "23505")
+	equal(t, rig.Code(loader.startCopy("orders").send(1).finish()), "23505")
 	loader.run("INSERT INTO orders VALUES (0, 'a')")
 	page := awaitMetric(`copyfan_loads_ended_total{state="done"} 2`)
 	matches(t, page, `^copyfan_received_rows_total 12002$`, `^copyfan_written_rows_total{target="main"} 12001$`, `^copyfan_received_bytes_total 3\.\d+e\+06$`,

@@ -47,7 +47,7 @@ routes:
 		must(t, root.startCopy(table).send(40).finish())
 	}
 	root.run("DELETE FROM events WHERE note <> '" + rowValue + "'")
-	equal(t, codeOf(root.try("INSERT INTO events VALUES (1, '"+rowValue+"'), (1, '')")), "23505")
+	equal(t, rig.Code(root.try("INSERT INTO events VALUES (1, '"+rowValue+"'), (1, '')")), "23505")
 
 	db.run("BEGIN; INSERT INTO orders VALUES (1, 'in the way')")
 	must(t, connect(t, urlFor(p, "ann")).startCopy("orders").send(12_000).pipe.Close())

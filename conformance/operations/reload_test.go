@@ -40,10 +40,10 @@ func TestReload(t *testing.T) {
 	p.Signal(syscall.SIGHUP)
 	rig.Eventually(t, "the reload is logged", func() bool { return strings.Contains(p.Log(), "reloaded routes") })
 	must(t, login("cyd", renewed))
-	equal(t, codeOf(login("ann", renewed)), "28P01")
+	equal(t, rig.Code(login("ann", renewed)), "28P01")
 
 	must(t, running.send(5000).finish())
-	equal(t, codeOf(ann.try("INSERT INTO orders VALUES (0, 'a')")), "42501")
+	equal(t, rig.Code(ann.try("INSERT INTO orders VALUES (0, 'a')")), "42501")
 	must(t, connect(t, urlFor(p, "cyd")).startCopy("orders").send(7).finish())
 	equal(t, db.rows("SELECT (SELECT count(*) FROM orders), (SELECT count(*) FROM moved)"), "10000|7\n")
 

@@ -38,6 +38,10 @@ routes: [{match: "side_*", to: [side]}, {match: both_places, to: [side, core]}, 
 				t.Errorf("got %v and %q", total, out.String())
 			}
 
+			if got := proxy.Psql(`COPY (SELECT id FROM buyers WHERE id = $1 ORDER BY 1) TO STDOUT \bind 2 \g`).OK(t); got != "2\n" {
+				t.Errorf("a COPY with a parameter gave %q", got)
+			}
+
 			const own = `BEGIN; INSERT INTO orders VALUES (4); SELECT max(id) FROM orders`
 			if kind.Name == "dsql" {
 				c.refuses(own, "0A000", "only at COMMIT")
@@ -53,6 +57,7 @@ routes: [{match: "side_*", to: [side]}, {match: both_places, to: [side, core]}, 
 			for _, sql := range []string{
 				`WITH gone AS (DELETE FROM orders RETURNING id) SELECT * FROM gone`, `SELECT id FROM orders FOR UPDATE`, `SELECT * INTO backup FROM orders`,
 				`SELECT pg_read_file('PG_VERSION') FROM orders`, `SELECT (name).pg_read_file FROM buyers`, `SELECT * FROM orders, pg_authid`,
+				`SELECT id FROM buyers WHERE name = current_user ORDER BY 1`,
 			} {
 				c.refuses(sql, "0A000", "")
 			}

@@ -61,13 +61,6 @@ func equal[T any](t testing.TB, got, want T) {
 	}
 }
 
-func codeOf(err error) string {
-	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return e.Code
-	}
-	return fmt.Sprint(err)
-}
-
 // client is a connection that sends and reads single messages.
 type client struct {
 	t      testing.TB

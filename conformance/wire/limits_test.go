@@ -18,7 +18,7 @@ func TestConnectionLimits(t *testing.T) {
 		if err == nil {
 			must(t, conn.Close(t.Context()))
 		}
-		return codeOf(err)
+		return rig.Code(err)
 	}
 	first := login(t, p.URL())
 	login(t, p.URL())

@@ -112,7 +112,7 @@ users:
 
 	for _, user := range [][2]string{{"etl", "wrong"}, {"hashed", verifier}, {"nobody", "sécret"}} {
 		_, err := pgconn.Connect(t.Context(), urlFor(p, user[0], user[1], "sslmode=require"))
-		if codeOf(err) != "28P01" || !strings.Contains(err.Error(), "password authentication failed") {
+		if rig.Code(err) != "28P01" || !strings.Contains(err.Error(), "password authentication failed") {
 			t.Errorf("%s: got %v, want 28P01", user[0], err)
 		}
 	}
@@ -203,7 +203,7 @@ users: [{name: etl, password: secret, tables: ["crm.*", renamed]}]`, db.url))
 		"COPY one FROM STDIN":             "42P01", "COPY crm.nope FROM STDIN": "42P01",
 		"INSERT INTO crm.t VALUES (2, 'new')": "<nil>", "INSERT INTO renamed VALUES ('new')": "<nil>",
 	} {
-		if _, err := conn.Exec(t.Context(), sql).ReadAll(); codeOf(err) != want {
+		if _, err := conn.Exec(t.Context(), sql).ReadAll(); rig.Code(err) != want {
 			t.Errorf("%s: got %v, want %s", sql, err, want)
 		}
 	}

@@ -2,16 +2,24 @@ package wire_test
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgproto3"
 
 	"copyfan/conformance/rig"
 )
 
 const fill = `INSERT INTO wide (id, n, c, day, at) VALUES (1, 1.5, 'a', '2031-05-06', '2031-05-06 00:00+00'),
 	(2, 2.25, NULL, '2031-05-07', '2031-05-07 12:00+00'), (3, NULL, 'c''', '2031-05-08', NULL)`
+
+// fetchOne leaves a portal with rows yet to be fetched.
+func fetchOne(portal string) []message {
+	return []message{parse("SELECT id FROM t"), &pgproto3.Bind{DestinationPortal: portal}, &pgproto3.Execute{Portal: portal, MaxRows: 1}, syncMsg}
+}
 
 func TestTransactionsAndSettings(t *testing.T) {
 	likePostgres(t, map[string][]message{
@@ -27,6 +35,8 @@ func TestTransactionsAndSettings(t *testing.T) {
 		"savepoint gone": queries("SAVEPOINT a", "BEGIN", "SAVEPOINT a", "SAVEPOINT b", "RELEASE a", "ROLLBACK TO b", "COMMIT"),
 		"savepoint first": queries("BEGIN", "SAVEPOINT a", "INSERT INTO t VALUES (1)", "SET application_name = x", "ROLLBACK TO a", "ROLLBACK TO a",
 			"INSERT INTO t VALUES (2)", "COMMIT"),
+		"portals": slices.Concat(queries("BEGIN", "INSERT INTO t VALUES (1), (2)", "SAVEPOINT a"), fetchOne("released"), queries("RELEASE a", "SAVEPOINT b", "INSERT INTO t VALUES (3)"),
+			fetchOne("undone"), queries("ROLLBACK TO b"), []message{&pgproto3.Execute{Portal: "released"}, syncMsg, &pgproto3.Execute{Portal: "undone"}, syncMsg}, queries("ROLLBACK")),
 		"set and reset": queries("SET datestyle TO 'German'", "SHOW DateStyle", "SET DateStyle = ISO, YMD", "RESET datestyle", "SET TIME ZONE 'Europe/Paris'", "SHOW time zone", "RESET ALL", "SET NAMES 'latin1'"),
 		"bad values":    queries("SET datestyle = 'x'", "SET timezone = 'Nowhere'", "SET client_encoding = 'x'", "SET datestile = 1", "SHOW nope", "SET server_version = 1", "SET default_transaction_read_only = maybe"),
 		"rolled back":   queries("BEGIN", "SET application_name = 'a'", "ROLLBACK", "SET application_name = 'b'; SELECT * FROM nope", "BEGIN; SET application_name = 'c'", "SELEC", "ROLLBACK"),
@@ -39,20 +49,21 @@ func TestTransactionsAndSettings(t *testing.T) {
 
 func TestReadsAndWrites(t *testing.T) {
 	likePostgres(t, map[string][]message{
-		"constants":   queries("SELECT 1, 'a' AS b, -2.50, 3000000000, true, NULL, '2031-05-06'::date, 1.5::int, pg_catalog.pg_is_in_recovery()", "SELECT 1 WHERE false", "SELECT count(*)"),
-		"probes":      queries(fill, "SELECT * FROM wide WHERE 1=0", "SELECT * FROM wide LIMIT 0", "SELECT 1 FROM wide LIMIT 1", "SELECT w.c, id AS x, id, 7 FROM wide w LIMIT 2", "SELECT count(*) FROM wide WHERE 0=1"),
-		"bad reads":   queries("SELECT nope FROM t", "SELECT id, count(*) FROM t", "SELECT x.id FROM t", "SELECT * FROM t LIMIT -1", "DELETE FROM t WHERE id = 'x'", "TRUNCATE elsewhere.public.t", "SELECT id"),
-		"comparisons": queries(fill, "SELECT id FROM wide WHERE n >= 1.5 AND 3 > id AND c IS NOT NULL", "SELECT id FROM wide WHERE id IN (1, NULL, 3)", "SELECT id FROM wide WHERE c = NULL", "SELECT id FROM wide WHERE c <> 'long text'", "SELECT count(*) FROM wide WHERE at < date '2031-05-07'"),
-		"own rows":    queries("BEGIN", fill, "SELECT count(*) FROM wide", "DELETE FROM wide WHERE id = 1", "SELECT count(1) AS n FROM wide", "TRUNCATE wide", "SELECT count(*) FROM wide", "ROLLBACK"),
-		"delete":      queries(fill, "DELETE FROM wide WHERE day BETWEEN '2031-05-07' AND '2031-05-09' AND n IS NULL", "DELETE FROM wide WHERE c = NULL", "DELETE FROM wide WHERE 1 = 0", "DELETE FROM wide WHERE c = ''' OR 1=1 --'"),
-		"delete all":  queries(fill, "DELETE FROM wide"),
-		"truncate":    queries(fill, "INSERT INTO t VALUES (1)", "BEGIN; TRUNCATE TABLE ONLY wide, t, t; ROLLBACK", "TRUNCATE t, nope", "TRUNCATE wide CASCADE"),
-		"defaults":    queries("INSERT INTO wide (id, c) VALUES (1, DEFAULT), (2, 'x'), (3, NULL)", "INSERT INTO wide VALUES (4)", "INSERT INTO one DEFAULT VALUES"),
-		"casts":       queries("SET TIME ZONE 'Asia/Tokyo'", "INSERT INTO wide (id, at, day) VALUES (1, timestamp '2031-05-06 07:00', timestamptz '2031-05-06 23:00+00')", "INSERT INTO t VALUES (2.0, true), (3, 1.50), (4, E'a\\n\\\\')"),
-		"bad inserts": queries("INSERT INTO t VALUES (1), ('x')", "INSERT INTO t VALUES (1, 'a', 2)", "INSERT INTO t (id, v) VALUES (1)", "INSERT INTO t (id, id) VALUES (1, 1)", "INSERT INTO t VALUES (NULL)", "INSERT INTO wide (id, c) VALUES (1, 'long')", "INSERT INTO t VALUES (1), (2, 'b')"),
-		"on conflict": queries(fill, "SET client_min_messages = warning", "INSERT INTO wide (id, c) VALUES (1, 'x'), (4, 'x') ON CONFLICT DO NOTHING", "INSERT INTO wide (id, n, c) VALUES (2, 9, 'y'), (5, 9, 'y') ON CONFLICT (id) DO UPDATE SET c = excluded.c", "INSERT INTO t VALUES (1, 'a') ON CONFLICT (v) DO NOTHING"),
-		"copy to":     queries(fill, "COPY wide TO STDOUT", "COPY wide (c, id) TO STDOUT (FORMAT csv, HEADER, FORCE_QUOTE *)", "COPY (SELECT id FROM wide WHERE id > 1) TO STDOUT (FORMAT binary)", "COPY t TO STDOUT"),
-		"upkeep":      queries("ANALYZE t", "VACUUM ANALYZE t, one", "BEGIN; VACUUM t", "ROLLBACK", "ANALYZE nope"),
+		"constants":    queries("SELECT 1, 'a' AS b, -2.50, 3000000000, true, NULL, '2031-05-06'::date, 1.5::int, pg_catalog.pg_is_in_recovery()", "SELECT 1 WHERE false", "SELECT count(*)"),
+		"probes":       queries(fill, "SELECT * FROM wide WHERE 1=0", "SELECT * FROM wide LIMIT 0", "SELECT 1 FROM wide LIMIT 1", "SELECT w.c, id AS x, id, 7 FROM wide w LIMIT 2", "SELECT count(*) FROM wide WHERE 0=1"),
+		"bad reads":    queries("SELECT nope FROM t", "SELECT id, count(*) FROM t", "SELECT x.id FROM t", "SELECT * FROM t LIMIT -1", "DELETE FROM t WHERE id = 'x'", "TRUNCATE elsewhere.public.t", "SELECT id"),
+		"comparisons":  queries(fill, "SELECT id FROM wide WHERE n >= 1.5 AND 3 > id AND c IS NOT NULL", "SELECT id FROM wide WHERE id IN (1, NULL, 3)", "SELECT id FROM wide WHERE c = NULL", "SELECT id FROM wide WHERE c <> 'long text'", "SELECT count(*) FROM wide WHERE at < date '2031-05-07'"),
+		"own rows":     queries("BEGIN", fill, "SELECT count(*) FROM wide", "DELETE FROM wide WHERE id = 1", "SELECT count(1) AS n FROM wide", "TRUNCATE wide", "SELECT count(*) FROM wide", "ROLLBACK"),
+		"delete":       queries(fill, "DELETE FROM wide WHERE day BETWEEN '2031-05-07' AND '2031-05-09' AND n IS NULL", "DELETE FROM wide WHERE c = NULL", "DELETE FROM wide WHERE 1 = 0", "DELETE FROM wide WHERE c = ''' OR 1=1 --'"),
+		"delete all":   queries(fill, "DELETE FROM wide"),
+		"truncate":     queries(fill, "INSERT INTO t VALUES (1)", "BEGIN; TRUNCATE TABLE ONLY wide, t, t; ROLLBACK", "TRUNCATE t, nope", "TRUNCATE wide CASCADE"),
+		"defaults":     queries("INSERT INTO wide (id, c) VALUES (1, DEFAULT), (2, 'x'), (3, NULL)", "INSERT INTO wide VALUES (4)", "INSERT INTO one DEFAULT VALUES"),
+		"casts":        queries("SET TIME ZONE 'Asia/Tokyo'", "INSERT INTO wide (id, at, day) VALUES (1, timestamp '2031-05-06 07:00', timestamptz '2031-05-06 23:00+00')", "INSERT INTO t VALUES (2.0, true), (3, 1.50), (4, E'a\\n\\\\')"),
+		"inet as text": queries("INSERT INTO t VALUES (1, '10.0.0.1'::inet), (2, '::1'::inet), (3, '10.0.0.0/8'::inet)"),
+		"bad inserts":  queries("INSERT INTO t VALUES (1), ('x')", "INSERT INTO t VALUES (1, 'a', 2)", "INSERT INTO t (id, v) VALUES (1)", "INSERT INTO t (id, id) VALUES (1, 1)", "INSERT INTO t VALUES (NULL)", "INSERT INTO wide (id, c) VALUES (1, 'long')", "INSERT INTO t VALUES (1), (2, 'b')"),
+		"on conflict":  queries(fill, "SET client_min_messages = warning", "INSERT INTO wide (id, c) VALUES (1, 'x'), (4, 'x') ON CONFLICT DO NOTHING", "INSERT INTO wide (id, n, c) VALUES (2, 9, 'y'), (5, 9, 'y') ON CONFLICT (id) DO UPDATE SET c = excluded.c", "INSERT INTO t VALUES (1, 'a') ON CONFLICT (v) DO NOTHING"),
+		"copy to":      queries(fill, "COPY wide TO STDOUT", "COPY wide (c, id) TO STDOUT (FORMAT csv, HEADER, FORCE_QUOTE *)", "COPY (SELECT id FROM wide WHERE id > 1) TO STDOUT (FORMAT binary)", "COPY t TO STDOUT"),
+		"upkeep":       queries("ANALYZE t", "VACUUM ANALYZE t, one", "BEGIN; VACUUM t", "ROLLBACK", "ANALYZE nope"),
 		"tables": queries("CREATE TABLE made (id serial PRIMARY KEY, v varchar(5) NOT NULL DEFAULT 'x', n numeric(4,1))", "CREATE TABLE made (a int)", "SELECT setval('made_id_seq', 41)",
 			"INSERT INTO made (n) VALUES (1)", "SELECT pg_catalog.setval(pg_get_serial_sequence('made', 'id'), 7, false)", "INSERT INTO made (n) VALUES (2)", "SELECT * FROM made", "DROP TABLE made", "DROP TABLE made", "DROP TABLE IF EXISTS made"),
 	})
@@ -129,4 +140,32 @@ func TestPsqlOnErrorRollback(t *testing.T) {
 		t.Errorf("psql printed %q, want %q", result.Stderr, want)
 	}
 	equal(t, db.rows(t), []string{"t(1,a)", "t(3,d)"})
+}
+
+func TestAClientsReasonStaysOutOfTheLog(t *testing.T) {
+	t.Parallel()
+	p, db := start(t, "")
+	const secret = "4111-1111-1111-1111"
+	_, err := rig.Connect(t, p.URL()).CopyFrom(t.Context(), pgx.Identifier{"t"}, []string{"id"}, pgx.CopyFromRows([][]any{{1}, {secret}})) //nolint:forbidigo // pgx's signature
+	if rig.Code(err) != "57014" || !strings.Contains(err.Error(), secret) {
+		t.Fatalf("got %v, want the driver's own reason", err)
+	}
+	rig.Eventually(t, "the load is logged", func() bool { return strings.Contains(p.Log(), "load ended") })
+	if kept := p.Log() + p.Run("loads").OK(t); strings.Contains(kept, secret) || !strings.Contains(kept, "57014") {
+		t.Errorf("the log and the ledger have:\n%s", kept)
+	}
+	equal(t, db.rows(t), nil)
+}
+
+func TestResetAllKeepsTheTablesOfADryRun(t *testing.T) {
+	t.Parallel()
+	p, _ := start(t, "")
+	conn := rig.Connect(t, urlFor(p, "etl", "", "copyfan.dry_run=on"))
+	for _, step := range [][2]string{
+		{"CREATE TABLE made (id int)", "<nil>"}, {"RESET ALL", "<nil>"}, {"INSERT INTO made VALUES (1)", "<nil>"},
+		{"DISCARD ALL", "<nil>"}, {"INSERT INTO made VALUES (1)", "42P01"},
+	} {
+		_, err := conn.Exec(t.Context(), step[0])
+		equal(t, [2]string{step[0], rig.Code(err)}, step)
+	}
 }

@@ -154,18 +154,18 @@ var bareStar = regexp.MustCompile(`(match|tables?): *\[? *\*`)
 
 // Parse reads a file's text, given the directory that its paths are relative to.
 func Parse(text []byte, dir string) (*Config, error) {
-	var root yaml.Node
-	if err := yaml.Unmarshal(text, &root); err != nil {
+	root, err := readDocument(text)
+	if err != nil {
 		if bareStar.Match(text) {
 			return nil, fmt.Errorf(`%w; a pattern that starts with * needs quotes, as in "*"`, err)
 		}
 		return nil, err
 	}
 	var c Config
-	if err := expand(&root); err != nil {
+	if err := expand(root); err != nil {
 		return nil, err
 	}
-	if err := decode(&root, dir, &c); err != nil {
+	if err := decode(root, dir, &c); err != nil {
 		return nil, err
 	}
 	for name, target := range c.Targets {

@@ -51,6 +51,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		"auth: trust\nroutes:\n  - {match: t, writers: -1}": "line 3: writers cannot be negative",
 		"auth: trust\nredis: ${NO_SUCH_VARIABLE}":           "line 2: ${NO_SUCH_VARIABLE} is not set",
 		"auth: trust\nspool: {quota: lots}":                 `line 2: "lots" is not a size`,
+		"---\nauth: trust\n---\nredis: x":                   "line 3: --- starts a second document",
 		"auth: trust\nauth: trust":                          "already defined",
 		"":                                                  "needs users",
 		"auth: trust\nlisten: ':6543'":                      "only on loopback",

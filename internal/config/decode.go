@@ -1,7 +1,10 @@
 package config
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -13,6 +16,22 @@ import (
 
 	"go.yaml.in/yaml/v3"
 )
+
+// readDocument refuses keys after a second ---, which would be left unread.
+func readDocument(text []byte) (*yaml.Node, error) {
+	var root, next yaml.Node
+	documents := yaml.NewDecoder(bytes.NewReader(text))
+	err := documents.Decode(&root)
+	for err == nil {
+		if err = documents.Decode(&next); err == nil && next.Content[0].ShortTag() != "!!null" {
+			return nil, Line(next.Line).Errorf("--- starts a second document, and the config must be one")
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return &root, err
+}
 
 var variable = regexp.MustCompile(`\$?\$\{\w+\}`)
 

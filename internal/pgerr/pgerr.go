@@ -33,6 +33,8 @@ type Error struct {
 	Message string
 	Detail  string
 	Hint    string
+	// Logged, when set, stands for Message in logs and the ledger, since that quotes what a client sent.
+	Logged string
 
 	// Where it happened, as far as is known. Clients get these as CONTEXT.
 	Table  string
@@ -96,6 +98,9 @@ func (e *Error) Unwrap() error {
 // Redacted describes the error for logs and the ledger. Messages about rows
 // quote their values, so those are left out.
 func (e *Error) Redacted() string {
+	if e.Logged != "" {
+		return e.describe(e.Logged)
+	}
 	if e.Class == BadRow || ClassOf(e.Code) == BadRow || e.Line > 0 || strings.HasPrefix(e.Code, "P0") {
 		return e.describe("a row was refused")
 	}

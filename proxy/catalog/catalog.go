@@ -23,6 +23,8 @@ type Session interface {
 	Find(ctx context.Context, name statement.Name) (Table, error)
 	// List names every routed table that may exist.
 	List(ctx context.Context) ([]statement.Name, error)
+	// Schemas lists those that may hold a routed table.
+	Schemas(ctx context.Context) ([]string, error)
 	// SearchPath lists the schemas in which a bare name is looked up.
 	SearchPath() []string
 	// Evaluate returns an expression's canonical text in the given type, or nil for NULL.

@@ -15,6 +15,8 @@ type oneTable struct{}
 
 func (oneTable) SearchPath() []string { return []string{"public"} }
 
+func (o oneTable) Schemas(context.Context) ([]string, error) { return o.SearchPath(), nil }
+
 func (oneTable) List(context.Context) ([]statement.Name, error) {
 	return []statement.Name{{Schema: "public", Table: "t"}}, nil
 }

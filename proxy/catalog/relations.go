@@ -50,6 +50,7 @@ const (
 	tableOID
 	schemaName
 	schemaOID
+	visibility
 )
 
 type field struct {
@@ -72,6 +73,7 @@ var (
 	tableOIDField   = field{oidType, tableOID, func(s subject) string { return oidOf(s.schema, s.table) }}
 	schemaNameField = field{nameType, schemaName, func(s subject) string { return s.schema }}
 	schemaOIDField  = field{oidType, schemaOID, func(s subject) string { return oidOf(s.schema, "") }}
+	visibleField    = field{boolType, visibility, func(s subject) string { return truth(s.visible) }}
 	columnNameField = field{nameType, plain, func(s subject) string { return s.column.Name }}
 	spelledField    = field{textType, plain, func(s subject) string { return s.typ.spelled }}
 	typeOIDField    = field{oidType, plain, func(s subject) string { return number(s.typ.oid) }}
@@ -82,12 +84,12 @@ var (
 var relations = map[string]relation{
 	"pg_namespace": {perSchema, map[string]field{
 		"oid": schemaOIDField, "nspname": schemaNameField,
-		"nspname=any(current_schemas(true))": {boolType, plain, func(s subject) string { return truth(s.visible) }},
+		"nspname=any(current_schemas(true))": visibleField,
 	}},
 	"pg_class": {perTable, map[string]field{
 		"oid": tableOIDField, "relname": tableNameField, "relnamespace": schemaOIDField, "relkind": constant(charType, "r"),
 		"relpersistence":           {charType, plain, persistence},
-		"pg_table_is_visible(oid)": {boolType, plain, func(s subject) string { return truth(s.visible) }},
+		"pg_table_is_visible(oid)": visibleField,
 	}},
 	"pg_tables": {perTable, map[string]field{"schemaname": schemaNameField, "tablename": tableNameField}},
 	"information_schema.tables": {perTable, map[string]field{

@@ -89,10 +89,15 @@ func (r *run) find(ctx context.Context, name statement.Name) (Table, error) {
 	return t, nil
 }
 
-// findTables looks for each name in the schemas that the query gives, or else along the search path.
+// findTables looks for each name in the schemas that the query gives, or else in all that it can mean.
 func (r *run) findTables(ctx context.Context) error {
 	names, schemas := r.named(tableName), r.named(schemaName)
-	if schemas == nil {
+	if schemas == nil && names != nil && !slices.ContainsFunc(r.tests, r.wantsVisible) {
+		var err error
+		if schemas, err = r.session.Schemas(ctx); err != nil {
+			return err
+		}
+	} else if schemas == nil {
 		schemas = r.session.SearchPath()
 	}
 	var wanted []statement.Name
@@ -119,6 +124,15 @@ func (r *run) findTables(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// wantsVisible reports whether a test passes only what is on the search path.
+func (r *run) wantsVisible(t test) bool {
+	if t.left.role != visibility || t.op != "=" || len(t.right) != 1 || t.right[0].source != given {
+		return false
+	}
+	wanted := r.given[t.right[0].value]
+	return wanted != nil && *wanted == "t"
 }
 
 // named returns the values that the tests want in fields of that role.

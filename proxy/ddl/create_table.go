@@ -35,6 +35,9 @@ func (s definer) createTable(ctx context.Context, st statement.CreateTable) erro
 	// Asking first, because a CREATE that fails takes the target's transaction with it.
 	destination := s.Destination(routed)
 	existing, err := s.Txn.Existing(ctx, destination)
+	if err == nil && existing.Places != nil {
+		err = s.RefuseNamesake(ctx, routed, pgerr.DuplicateTable)
+	}
 	switch {
 	case err != nil:
 		return err

@@ -42,7 +42,7 @@ func (s definer) findAnywhere(ctx context.Context, name statement.Name) (scope.T
 		if err != nil {
 			return t, err
 		}
-		if existing.Places != nil {
+		if existing.Places != nil && s.RefuseNamesake(ctx, routed, pgerr.UndefinedTable) == nil {
 			described, err := s.Txn.Describe(ctx, existing)
 			return scope.Table{Table: described, Routed: routed}, err
 		}

@@ -80,6 +80,11 @@ func (c *Converter) print(dst, canonical []byte) []byte {
 		return strconv.AppendFloat(dst, c.float(canonical), 'g', -1, 64)
 	case c.from.Is(value.Bool) && isText(c.to):
 		return strconv.AppendBool(dst, string(canonical) == "t")
+	case c.from.Is(value.Inet) && isText(c.to) && !bytes.Contains(canonical, []byte("/")):
+		if dst = append(dst, canonical...); bytes.Contains(canonical, []byte(":")) {
+			return append(dst, "/128"...)
+		}
+		return append(dst, "/32"...)
 	case c.from.Is(value.Char) && isText(c.to):
 		return append(dst, bytes.TrimRight(canonical, " ")...)
 	}

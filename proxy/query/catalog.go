@@ -34,9 +34,6 @@ type catalogSession struct {
 }
 
 func (c catalogSession) Find(ctx context.Context, name statement.Name) (catalog.Table, error) {
-	if name.Schema == "pg_catalog" || name.Schema == "information_schema" { // which a route for every schema would match
-		return catalog.Table{}, pgerr.New(pgerr.UndefinedTable, "relation %q does not exist", name.String())
-	}
 	t, err := c.scope.FindTable(ctx, name)
 	if err != nil {
 		return catalog.Table{}, err
@@ -50,6 +47,11 @@ func (c catalogSession) List(ctx context.Context) (names []statement.Name, _ err
 		names = append(names, statement.Name{Schema: t.Schema, Table: t.Name})
 	}
 	return names, err
+}
+
+func (c catalogSession) Schemas(ctx context.Context) ([]string, error) {
+	routed, err := scope.RoutedSchemas(ctx, c.scope.Engine, c.scope.Routes)
+	return append(c.SearchPath(), routed...), err
 }
 
 func (c catalogSession) SearchPath() []string {

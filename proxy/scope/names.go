@@ -36,11 +36,14 @@ func (s *Scope) Candidates(name statement.Name) ([]router.Table, error) {
 	}
 	found := s.Routes.Resolve(name.Schema, name.Table, path)
 	if len(found) > 0 {
-		return found, nil
+		return found, s.refuseOwn(found)
 	}
 	err := pgerr.New(pgerr.UndefinedTable, "relation %q does not exist", name.String())
 	if name.Schema == "" && len(path) == 0 {
 		return nil, err.WithHint("search_path is empty, so the name needs its schema, as in public.%s.", name.Table)
+	}
+	if router.IsSystemSchema(name.Schema) {
+		return nil, err
 	}
 	return nil, err.WithHint("No route in copyfan's config matches %s.%s. Add one under `routes`.", cmp.Or(append([]string{name.Schema}, path...)...), name.Table)
 }
@@ -72,8 +75,14 @@ func (s *Scope) ResolveTable(ctx context.Context, name statement.Name) (Table, e
 			return Table{}, err
 		case !s.Granted(routed):
 			return Table{}, s.Denied(routed)
+		case described.Facts[CreatedFact] != "":
+			return Table{Table: described, Routed: routed}, nil
 		default:
-			return s.withUpstreamTypes(ctx, Table{Table: described, Routed: routed})
+			if err = s.RefuseNamesake(ctx, routed, pgerr.UndefinedTable); err == nil {
+				return s.withUpstreamTypes(ctx, Table{Table: described, Routed: routed})
+			} else if !pgerr.Is(err, pgerr.UndefinedTable) {
+				return Table{}, err
+			}
 		}
 	}
 	return Table{}, err
@@ -81,7 +90,7 @@ func (s *Scope) ResolveTable(ctx context.Context, name statement.Name) (Table, e
 
 // withUpstreamTypes gives a table the columns of the upstream's table of that name, unless it has declared ones.
 func (s *Scope) withUpstreamTypes(ctx context.Context, t Table) (Table, error) {
-	if s.Upstream == nil || !t.Undeclared() || t.Facts[CreatedFact] != "" {
+	if s.Upstream == nil || !t.Undeclared() {
 		return t, nil
 	}
 	known, err := s.Upstream.Table(ctx, targets.Name{Schema: t.Routed.Schema, Table: t.Routed.Name})

@@ -47,3 +47,24 @@ func RoutedTables(ctx context.Context, engine *fanout.Engine, routes router.Rout
 	})
 	return slices.Compact(tables), nil
 }
+
+// RoutedSchemas are those that a route names and, for a route with a * there, those of a first target that has schemas.
+func RoutedSchemas(ctx context.Context, engine *fanout.Engine, routes router.Routes) (schemas []string, _ error) {
+	for _, route := range routes {
+		if schema, exact := route.Match.Schema(); exact {
+			schemas = append(schemas, schema)
+		} else if target := route.To[0]; engine.Traits(target).Schemas {
+			stored, err := engine.Tables(ctx, target)
+			if err != nil {
+				return nil, err
+			}
+			for _, name := range stored {
+				if t, ok := routes.Reaching(route, name, true); ok {
+					schemas = append(schemas, t.Schema)
+				}
+			}
+		}
+	}
+	slices.Sort(schemas)
+	return slices.Compact(schemas), nil
+}

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"copyfan/internal/pgerr"
 	"copyfan/proxy/charset"
@@ -174,4 +175,15 @@ func lowerASCII(r rune) rune {
 		return r + 'a' - 'A'
 	}
 	return r
+}
+
+// MaxOriginBytes bounds copyfan.origin, which the ledger keeps.
+const MaxOriginBytes = 2048
+
+func applyOrigin(v *Values, c change) (string, error) {
+	if len(c.text) > MaxOriginBytes || strings.ContainsFunc(c.text, unicode.IsControl) {
+		return "", pgerr.New(pgerr.InvalidParameterValue, "%s must be one line of at most %d bytes", c.name, MaxOriginBytes)
+	}
+	v.Origin = c.text
+	return c.text, nil
 }

@@ -94,6 +94,14 @@ func (v *Values) With(name, text string) (*Values, error) {
 	return &next, nil
 }
 
+// WithVersion returns the settings of a session that stands for another version of PostgreSQL.
+func (v *Values) WithVersion(text, number string) *Values {
+	next := *v
+	next.changed = maps.Clone(v.changed)
+	next.changed["server_version"], next.changed["server_version_num"] = text, number
+	return &next
+}
+
 // Reset returns the settings with one as it is in initial.
 func (v *Values) Reset(name string, initial *Values) (*Values, error) {
 	_, text, _ := initial.Get(name) // a made-up setting becomes empty
@@ -146,45 +154,4 @@ func unrecognized(name string) error {
 		return err.WithHint("The settings are copyfan.dry_run, copyfan.on_conflict, copyfan.commit, copyfan.verify and copyfan.skip_repeats.")
 	}
 	return err
-}
-
-// SplitOptions reads the startup parameter "options", which is PGOPTIONS, into names and values.
-func SplitOptions(options string) ([][2]string, error) {
-	var pairs [][2]string
-	words := splitWords(options)
-	for i := 0; i < len(words); i++ {
-		word := words[i]
-		switch {
-		case word == "-c" && i+1 < len(words):
-			i++
-			word = words[i]
-		case strings.HasPrefix(word, "-c"), strings.HasPrefix(word, "--"):
-			word = word[2:]
-		default:
-			return nil, pgerr.New(pgerr.SyntaxError, "invalid command-line argument for server process: %s", word).
-				WithHint("Write each option as -c name=value.")
-		}
-		name, text, ok := strings.Cut(word, "=")
-		if !ok {
-			return nil, pgerr.New(pgerr.SyntaxError, "-c %s requires a value", name)
-		}
-		pairs = append(pairs, [2]string{strings.ReplaceAll(name, "-", "_"), text})
-	}
-	return pairs, nil
-}
-
-// splitWords splits at white space that no backslash escapes.
-func splitWords(text string) []string {
-	marked := make([]byte, 0, len(text))
-	for i := 0; i < len(text); i++ {
-		c := text[i]
-		if c == '\\' && i+1 < len(text) {
-			i++
-			c = text[i]
-		} else if c == ' ' || '\t' <= c && c <= '\r' {
-			c = 0
-		}
-		marked = append(marked, c)
-	}
-	return strings.FieldsFunc(string(marked), func(r rune) bool { return r == 0 })
 }

@@ -82,3 +82,23 @@ func options(nodes []*pg.Node) []Option {
 	}
 	return list
 }
+
+// FilteredCopy is COPY FROM STDIN with WHERE.
+type FilteredCopy struct {
+	CopyFrom
+	Where string // with the word WHERE
+}
+
+func (FilteredCopy) statement() {}
+
+// AsFilteredCopy is nil for a statement other than COPY FROM STDIN with WHERE.
+func AsFilteredCopy(sql string) (*FilteredCopy, error) {
+	node, err := parseOne(sql)
+	n := node.GetCopyStmt()
+	if n.GetWhereClause() == nil || n.Filename != "" {
+		return nil, err
+	}
+	where, err := deparse(selectNode(&pg.SelectStmt{WhereClause: n.WhereClause}))
+	from := CopyFrom{Table: tableName(n.Relation), Columns: identifiers(n.Attlist), Options: options(n.Options)}
+	return &FilteredCopy{CopyFrom: from, Where: where[len("SELECT"):]}, err
+}

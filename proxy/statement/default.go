@@ -96,7 +96,7 @@ func textOf(node *pg.Node) string {
 // callOf returns the function that a node calls. Of those outside pg_catalog, only uuid-ossp's is known by its name.
 func callOf(node *pg.Node) (name string, args []*pg.Node) {
 	if keyword := node.GetSqlvalueFunction(); keyword != nil {
-		return strings.ToLower(strings.TrimPrefix(keyword.Op.String(), "SVFOP_")), nil
+		return keywordName(keyword), nil
 	}
 	function := dottedName(node.GetFuncCall().GetFuncname())
 	if function.Schema != "" && function.Schema != "pg_catalog" && !slices.Contains(uuidFunctions, function.Table) {

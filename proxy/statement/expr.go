@@ -85,13 +85,18 @@ func (s scope) expr(node *pg.Node) (Expr, error) {
 	case *pg.Node_FuncCall:
 		return s.call(n.FuncCall)
 	case *pg.Node_SqlvalueFunction:
-		return Call{Name: strings.ToLower(strings.TrimPrefix(n.SqlvalueFunction.Op.String(), "SVFOP_"))}, nil
+		return Call{Name: keywordName(n.SqlvalueFunction)}, nil
 	case *pg.Node_ColumnRef:
 		return s.column(n.ColumnRef)
 	case *pg.Node_SetToDefault:
 		return Default{}, nil
 	}
 	return nil, unsupported("expressions other than constants, parameters, casts and plain columns")
+}
+
+// keywordName spells a function that takes no parentheses, such as current_date.
+func keywordName(f *pg.SQLValueFunction) string {
+	return strings.ToLower(strings.TrimPrefix(f.Op.String(), "SVFOP_"))
 }
 
 func (s scope) exprs(nodes []*pg.Node) ([]Expr, error) {

@@ -40,11 +40,9 @@ func convertInsert(n *pg.InsertStmt) (Statement, error) {
 		return nil, unsupported("INSERT from a query")
 	}
 	insert := Insert{Table: tableName(n.Relation)}
-	for _, node := range n.Cols {
-		if node.GetResTarget().GetIndirection() != nil {
-			return nil, unsupported("INSERT into a part of a column")
-		}
-		insert.Columns = append(insert.Columns, node.GetResTarget().GetName())
+	var err error
+	if insert.Columns, err = insertedColumns(n); err != nil {
+		return nil, err
 	}
 	if values == nil { // DEFAULT VALUES
 		insert.Rows = [][]Expr{{Default{}}}
@@ -59,9 +57,18 @@ func convertInsert(n *pg.InsertStmt) (Statement, error) {
 		}
 		insert.Rows = append(insert.Rows, row)
 	}
-	var err error
 	insert.OnConflict, err = convertOnConflict(n.OnConflictClause)
 	return insert, err
+}
+
+func insertedColumns(n *pg.InsertStmt) (names []string, _ error) {
+	for _, node := range n.Cols {
+		if node.GetResTarget().GetIndirection() != nil {
+			return nil, unsupported("INSERT into a part of a column")
+		}
+		names = append(names, node.GetResTarget().GetName())
+	}
+	return names, nil
 }
 
 func convertOnConflict(n *pg.OnConflictClause) (OnConflict, error) {

@@ -103,6 +103,11 @@ func beyondReading(m proto.Message) string {
 		if name := dottedName(n.Funcname); name.Schema != "" && name.Schema != "pg_catalog" || !queryFunctions.MatchString(name.Table) {
 			return "the function " + name.String() + "()"
 		}
+	case *pg.SQLValueFunction:
+		// The others would tell of the target's login, and not of the client's.
+		if name := keywordName(n); !strings.Contains(name, "time") && name != "current_date" {
+			return name
+		}
 	case *pg.TypeName:
 		if t := typeOf(n); t.Kind == value.Other && strings.HasPrefix(t.Name, "reg") {
 			return "the type " + t.Name

@@ -98,13 +98,12 @@ func (s schema) add(node *pg.Node) error {
 		name := dottedName(n.CreateEnumStmt.TypeName)
 		s.types[qualify(name)] = ColumnDef{Type: value.Type{Kind: value.Enum, Name: name.String(), Labels: identifiers(n.CreateEnumStmt.Vals)}}
 	case *pg.Node_CreateDomainStmt:
-		var holder CreateTable
-		def := &pg.ColumnDef{TypeName: n.CreateDomainStmt.TypeName, Constraints: n.CreateDomainStmt.Constraints}
-		if err := holder.addColumn(def); err != nil {
+		domain, err := convertDomain(n.CreateDomainStmt)
+		if err != nil {
 			return err
 		}
-		s.resolve(&holder.Columns[0], def.TypeName)
-		s.types[qualify(dottedName(n.CreateDomainStmt.Domainname))] = holder.Columns[0]
+		s.resolve(&domain.Column, n.CreateDomainStmt.TypeName)
+		s.types[qualify(domain.Name)] = domain.Column
 	case *pg.Node_CreateStmt:
 		return s.addTable(n.CreateStmt)
 	case *pg.Node_AlterTableStmt:

@@ -3,6 +3,8 @@
 //
 // A statement is converted whole or not at all: one with a clause that its type
 // cannot hold becomes Unsupported, so that no clause is ever silently dropped.
+// Some mean something only where their tables are in certain places. The functions
+// named As... read those from a statement's text, once the places are known.
 package statement
 
 import (
@@ -143,6 +145,6 @@ func syntaxError(err error) error {
 }
 
 func unsupported(format string, args ...any) *pgerr.Error {
-	return pgerr.New(pgerr.FeatureNotSupported, "copyfan does not support %s", fmt.Sprintf(format, args...)).
-		WithHint("copyfan loads rows and runs the statements around a load; docs/statements.md lists them. Run others on the database itself.")
+	return pgerr.Unsupported(fmt.Sprintf(format, args...),
+		"copyfan loads rows and runs the statements around a load; docs/statements.md lists them. Run others on the database itself.")
 }

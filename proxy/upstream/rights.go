@@ -3,6 +3,8 @@ package upstream
 import (
 	"regexp"
 	"strings"
+
+	"copyfan/router"
 )
 
 // oneOf matches the names that any of the patterns, parted by white space, match whole.
@@ -46,5 +48,5 @@ var dynamicFunctions = oneOf(`(query|table|schema|database|cursor)_to_xml\w* ts_
 
 // isSystem reports whether a relation is PostgreSQL's own, or an extension's view of the server.
 func isSystem(schema, name string) bool {
-	return schema == "information_schema" || strings.HasPrefix(schema, "pg_") || strings.HasPrefix(name, "pg_")
+	return router.IsSystemSchema(schema) || strings.HasPrefix(name, "pg_")
 }

@@ -63,7 +63,9 @@ func (r *CopyReader) nextMessage() error {
 		if err != nil {
 			return r.explain(err)
 		}
-		return pgerr.New(pgerr.QueryCanceled, "COPY from stdin failed: %s", bytes.TrimRight(reason, "\x00"))
+		failure := pgerr.New(pgerr.QueryCanceled, "COPY from stdin failed: %s", bytes.TrimRight(reason, "\x00"))
+		failure.Logged = "COPY from stdin failed in the client" // a driver's reason can quote the value that it could not send
+		return failure
 	case kind != 'c' && kind != 'S' && kind != 'H' || c.unread > 0:
 		_ = c.fail(violation("terminating connection because protocol synchronization was lost"))
 		return violation("unexpected message type 0x%02X during COPY from stdin", kind)
@@ -78,10 +80,6 @@ func (r *CopyReader) nextMessage() error {
 func (r *CopyReader) explain(err error) error {
 	if errors.Is(err, ErrIdle) {
 		return r.conn.fail(pgerr.New(pgerr.IdleInTransaction, "terminating connection because COPY got no data for %s", r.conn.wait.idle))
-	}
-	if pgerr.Is(err, pgerr.ConnectionFailure) {
-		// The cause is often io.EOF, which no caller may take for the end of the data.
-		return pgerr.New(pgerr.ConnectionFailure, "unexpected EOF on client connection with an open transaction")
 	}
 	return err
 }

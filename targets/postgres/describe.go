@@ -22,8 +22,11 @@ const (
 	insertTrigger = userTrigger + " AND tgtype & 4 <> 0"
 )
 
+// usersRelation leaves out the catalogs, which are on every search path and hold the roles' passwords.
+const usersRelation = "(SELECT oid FROM pg_catalog.pg_class WHERE oid = to_regclass($1) AND relnamespace <> 'pg_catalog'::regnamespace)"
+
 // catalogQuery also reads each column's comment, and whether its collation holds distinct strings equal.
-var catalogQuery = pgfamily.CatalogQuery{Relation: "(SELECT to_regclass($1))", Extra: []string{
+var catalogQuery = pgfamily.CatalogQuery{Relation: usersRelation, Extra: []string{
 	"(SELECT description FROM pg_catalog.pg_description WHERE objoid = a.attrelid AND classoid = 'pg_catalog.pg_class'::regclass AND objsubid = a.attnum)",
 	"(SELECT NOT collisdeterministic FROM pg_catalog.pg_collation WHERE oid = a.attcollation)",
 }, Triggered: "c.relhastriggers AND EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = c.oid AND " + insertTrigger + ")"}

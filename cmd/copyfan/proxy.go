@@ -1,0 +1,90 @@
+package main
+
+import (
+	"cmp"
+	"crypto/tls"
+	"fmt"
+	"maps"
+	"slices"
+
+	"copyfan/internal/config"
+	"copyfan/proxy"
+	"copyfan/proxy/access"
+	"copyfan/proxy/admin"
+	"copyfan/proxy/source"
+	"copyfan/proxy/upstream"
+	"copyfan/router"
+	"copyfan/targets/postgres"
+)
+
+// proxyConfig builds all of the server's settings but its engine and log.
+func proxyConfig(c *config.Config) (settings proxy.Config, err error) {
+	l := c.Limits
+	settings.Trust, settings.Targets, settings.ProgressInterval = c.Trusts(), describeTargets(c), c.ProgressInterval
+	settings.S3 = source.NewS3(c.S3.Region, c.S3.Endpoint)
+	settings.Limits = proxy.Limits{
+		Connections: l.Connections, ConnectionsPerUser: l.ConnectionsPerUser, Unauthenticated: l.Unauthenticated,
+		MessageBytes: int(l.MessageSize), RowBytes: int(l.RowSize),
+		LoginTime: l.LoginTime, IdleInCopy: l.IdleInCopy, IdleInTransaction: l.IdleInTransaction,
+	}
+	if settings.Upstream, err = openUpstream(c.Upstream); err != nil {
+		return settings, err
+	}
+	if settings.Routes, err = buildRoutes(c); err != nil {
+		return settings, err
+	}
+	if settings.Users, err = buildUsers(c); err != nil || c.TLS == nil {
+		return settings, err
+	}
+	certificate, err := tls.LoadX509KeyPair(c.TLS.Cert, c.TLS.Key)
+	if err != nil {
+		return settings, fmt.Errorf("tls: %w", err)
+	}
+	settings.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}
+	return settings, nil
+}
+
+// openUpstream returns nil for no URL. It does not connect.
+func openUpstream(url string) (*upstream.Database, error) {
+	if url == "" {
+		return nil, nil
+	}
+	catalog, err := postgres.New(postgres.Config{URL: url})
+	if err != nil {
+		return nil, fmt.Errorf("upstream: %w", err)
+	}
+	return upstream.New(url, catalog)
+}
+
+func buildUsers(c *config.Config) (users []access.User, err error) {
+	for _, entry := range c.Users {
+		everything := slices.Contains(entry.Tables, "*")
+		user := access.User{
+			Name: entry.Name, Password: entry.Password, Admin: entry.Admin, FullUpstream: entry.FullUpstream,
+			DDL: *cmp.Or(entry.DDL, &everything), Truncate: *cmp.Or(entry.Truncate, &everything),
+		}
+		for _, text := range entry.Tables {
+			pattern, err := router.ParsePattern(text)
+			if err != nil {
+				return nil, entry.At.Errorf("user %q: %w", entry.Name, err)
+			}
+			user.Tables = append(user.Tables, pattern)
+		}
+		for _, text := range entry.Sources {
+			grant, err := source.ParseGrant(text)
+			if err != nil {
+				return nil, entry.At.Errorf("user %q: %w", entry.Name, err)
+			}
+			user.Sources = append(user.Sources, grant)
+		}
+		users = append(users, user)
+	}
+	return users, nil
+}
+
+func describeTargets(c *config.Config) (infos []admin.Target) {
+	for _, name := range slices.Sorted(maps.Keys(c.Targets)) {
+		infos = append(infos, admin.Target{Name: name, Type: c.Targets[name].Type, Location: c.Targets[name].Location()})
+	}
+	return infos
+}
