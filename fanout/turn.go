@@ -30,9 +30,22 @@ func digestTag(digest string) string { return "digest:" + digest }     // it is 
 func addingTag(p Place) string  { return "adding:" + p.String() }
 func mergingTag(p Place) string { return "merging:" + p.String() }
 
-// Two loads that both looked for a key before either wrote it would both succeed, and the undo of one would
-// delete the other's row. So such a load takes the table or, with up to maxKeyTags rows, a tag for each key.
+// A load that locks keys takes the table or, with up to maxKeyTags rows, a tag for each key.
 const maxKeyTags = 200
+
+// locksKeys reports whether no other load may write a step's keys while it does. Two that both looked
+// for a key before either wrote it would both succeed, and the undo of one would delete the other's row.
+// And two that merge a key into several targets could each win in one, unless a live step's locks order them.
+func (j *job) locksKeys(s *step) bool {
+	if s.Mode != deferred || s.Delete || !s.Keyed {
+		return false
+	}
+	if j.probes(s) || s.OnConflict == targets.ConflictError {
+		return j.probes(s)
+	}
+	copies := j.plan.where(func(other *step) bool { return other.Table == s.Table && other.Place != s.Place })
+	return len(copies) > 0 && !slices.ContainsFunc(copies, func(other *step) bool { return other.Mode == live })
+}
 
 func (s *step) keyTags() (tags []string, err error) {
 	if s.rows == nil {
@@ -203,8 +216,8 @@ func (t *Txn) takeTurn(ctx context.Context) (joined *job, err error) {
 		if s.Mode == deferred { // a live step must not wait for a change, which may be waiting for its lock
 			excluding = addNew(excluding, schemaTag(s.Place))
 		}
-		probes := s.Mode == deferred && !s.Delete && j.probes(s)
-		if s.Mode == deferred && s.Delete || t.reruns[s.Place].skipping() || probes && int64(len(locks))+s.Rows > maxKeyTags {
+		byKey := j.locksKeys(s)
+		if s.Mode == deferred && s.Delete || t.reruns[s.Place].skipping() || byKey && int64(len(locks))+s.Rows > maxKeyTags {
 			locks, excluding = addNew(locks, soleTag(s.Place)), addNew(excluding, busyTag(s.Place))
 		} else if s.Mode == deferred {
 			locks = addNew(locks, busyTag(s.Place))
@@ -216,7 +229,7 @@ func (t *Txn) takeTurn(ctx context.Context) (joined *job, err error) {
 			}
 			locks, excluding = addNew(locks, mine), addNew(excluding, theirs)
 		}
-		if probes && !slices.Contains(locks, soleTag(s.Place)) {
+		if byKey && !slices.Contains(locks, soleTag(s.Place)) {
 			keys, err := s.keyTags()
 			if err != nil {
 				return nil, err
