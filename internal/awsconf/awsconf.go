@@ -4,10 +4,16 @@ package awsconf
 import (
 	"context"
 	"fmt"
+	"regexp"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
 )
+
+var hostName = regexp.MustCompile(`(?i)\.(amazonaws\.com(\.cn)?|on\.aws|api\.aws)\.?$`)
+
+// IsHost reports whether a host name is one of AWS's.
+func IsHost(name string) bool { return hostName.MatchString(name) }
 
 // Load reads the SDK's default settings and credential chain. A region or an endpoint
 // that is not empty overrides them. Credentials are fetched on first use.

@@ -46,6 +46,7 @@ type column struct {
 	scale      int // of a number, or of the seconds; -1 when it has none
 
 	created  bool // CreateTable made it, and Type is the declared type
+	shifted  bool // a plan writes this TIMESTAMP in a zone other than UTC
 	min, max int64
 	labels   []string
 }

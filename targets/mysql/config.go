@@ -29,10 +29,7 @@ type Config struct {
 	CAFile  string `yaml:"ca_file"`  // PEM certificates that replace the system's roots
 }
 
-var (
-	awsHost   = regexp.MustCompile(`(?i)\.(amazonaws\.com(\.cn)?|on\.aws|api\.aws)\.?$`)
-	rdsRegion = regexp.MustCompile(`\.([a-z]+(?:-[a-z]+)+-\d+)\.(?:rds\.)?amazonaws\.`)
-)
+var rdsRegion = regexp.MustCompile(`\.([a-z]+(?:-[a-z]+)+-\d+)\.(?:rds\.)?amazonaws\.`)
 
 // driverConfig checks the configuration, and turns it into the driver's.
 func (c Config) driverConfig() (*mysql.Config, error) {
@@ -70,7 +67,7 @@ func (c Config) driverConfig() (*mysql.Config, error) {
 
 func (c Config) defaultMode(host string) string {
 	switch {
-	case c.IAMAuth || c.CAFile != "" || awsHost.MatchString(host):
+	case c.IAMAuth || c.CAFile != "" || awsconf.IsHost(host):
 		return "VERIFY_IDENTITY"
 	case host == "localhost" || net.ParseIP(host).IsLoopback():
 		return "DISABLED"

@@ -27,6 +27,7 @@ type server struct {
 	rowAlias    bool // INSERT ... AS alias has replaced VALUES()
 	localInfile bool
 	maxPacket   int
+	keepsUTC    bool // its own time zone is UTC
 
 	misreadsDoubles bool // in JSON
 }
@@ -95,7 +96,7 @@ func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 
 func (c *connection) setUp(ctx context.Context) error {
 	rows, err := c.QueryContext(ctx, sessionSettings+`; SELECT CONCAT_WS(' ', CONNECTION_ID(), @@local_infile + 0, @@max_allowed_packet,
-		@@log_bin AND @@binlog_format = 'STATEMENT', JSON_EXTRACT('`+misreadNumber+`', '$'),
+		@@log_bin AND @@binlog_format = 'STATEMENT', `+serverKeepsUTC+`, JSON_EXTRACT('`+misreadNumber+`', '$'),
 		CONCAT_WS(':', @@server_id, @@port, HEX(@@hostname)), VERSION())`, nil)
 	if err != nil {
 		return err
@@ -109,7 +110,7 @@ func (c *connection) setUp(ctx context.Context) error {
 	var logsStatements bool
 	var number string
 	var major, minor, patch int
-	if _, err := fmt.Sscanf(facts, "%d %t %d %t %s %s %d.%d.%d", &c.id, &c.localInfile, &c.maxPacket, &logsStatements, &number, &c.identity, &major, &minor, &patch); err != nil {
+	if _, err := fmt.Sscanf(facts, "%d %t %d %t %t %s %s %d.%d.%d", &c.id, &c.localInfile, &c.maxPacket, &logsStatements, &c.keepsUTC, &number, &c.identity, &major, &minor, &patch); err != nil {
 		return fmt.Errorf("reading the server's settings %q: %w", facts, err)
 	}
 	c.misreadsDoubles = number != misreadNumber

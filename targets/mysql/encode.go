@@ -59,6 +59,9 @@ func (c *column) appendLiteral(dst []byte, scratch *[]byte, field []byte) []byte
 		dst = append(dst, 'b')
 	default:
 	}
+	if c.shifted {
+		return append(appendQuoted(append(dst, shiftHead...), text), shiftTail...)
+	}
 	return appendQuoted(dst, text)
 }
 

@@ -19,6 +19,7 @@ type plan struct {
 	constants []string // Spec.Set, spelled
 	counter   *column  // the AUTO_INCREMENT column, when the rows leave it out
 
+	zone string // the statements that precede each write
 	// loadClause follows the file's name in LOAD DATA. It is empty when only INSERT will do.
 	loadClause string
 	// meetsDuplicates is set while batches under ConflictUpdate find their keys taken, and
@@ -38,6 +39,9 @@ func (t *Target) Plan(spec targets.Spec) (targets.Plan, error) {
 		return nil, err
 	}
 	p := &plan{layout: l}
+	if !l.keepsUTC {
+		p.zone = toServerZone
+	}
 	if p.columns, err = l.pick(spec.Table, spec.Columns, spec.Image); err != nil {
 		return nil, err
 	}
@@ -45,6 +49,7 @@ func (t *Target) Plan(spec targets.Spec) (targets.Plan, error) {
 	p.Spec.Columns = contractColumns(p.columns)
 	for i := range p.columns {
 		c := &p.columns[i]
+		p.followZone(c)
 		if checks := c.checks(); checks != nil || c.counter() {
 			p.checked = append(p.checked, checkedColumn{i, checks})
 		}
@@ -58,21 +63,34 @@ func (t *Target) Plan(spec targets.Spec) (targets.Plan, error) {
 		p.OnConflict = targets.ConflictError // rows with no key have nothing to update
 	}
 	for _, a := range spec.Set {
-		c, err := l.column(a.Column.Name)
-		if err != nil {
+		if err := p.addConstant(a); err != nil {
 			return nil, err
 		}
-		literal := []byte("NULL")
-		if !a.Null {
-			literal = c.appendLiteral(nil, nil, a.Value)
-		}
-		p.constants = append(p.constants, p.existing(c.Name)+" = "+string(literal))
 	}
 	p.meetsDuplicates.Store(p.OnConflict == targets.ConflictUpdate)
 	if len(p.columns) > 0 && !p.skipsByKey() && !spec.Table.NoRollback && !p.leavesRequiredColumnOut() {
 		p.loadClause = p.spellLoadClause()
 	}
 	return p, nil
+}
+
+func (p *plan) addConstant(a targets.Assignment) error {
+	found, err := p.layout.column(a.Column.Name)
+	if err != nil {
+		return err
+	}
+	c, literal := *found, []byte("NULL")
+	if !a.Null {
+		for _, check := range c.checks() {
+			if err := check(a.Value); err != nil {
+				return err.WithColumn(c.Name)
+			}
+		}
+		p.followZone(&c)
+		literal = c.appendLiteral(nil, nil, a.Value)
+	}
+	p.constants = append(p.constants, p.existing(c.Name)+" = "+string(literal))
+	return nil
 }
 
 // pick returns the named columns or, for an image, all that are stored.
@@ -146,6 +164,8 @@ func (p *plan) spellLoadClause() string {
 	for i, c := range p.columns {
 		name, variable := plain.Ident(c.Name), "@copyfan_"+strconv.Itoa(i)
 		switch {
+		case c.shifted:
+			assignments = append(assignments, name+" = "+shiftHead+variable+shiftTail)
 		case c.storage == asBits:
 			assignments = append(assignments, name+" = CAST(CONV("+variable+", 2, 10) AS UNSIGNED)")
 		case c.storage == asJSON || c.storage == asPacked || c.charset != "" && !c.unicode():

@@ -17,12 +17,16 @@ type tx struct {
 
 	begun, wrote, ended bool
 	marker              string // the statement that Commit is to run first
+	leftUTC             bool   // a write has changed the time zone, so every other statement sets it back
 	holdsTurns          bool   // it has asked for a named lock, which outlives a transaction
 	stale               bool   // the server has turned read-only, so the pool must look for the new primary
 }
 
 // start returns what must precede the next statement.
 func (x *tx) start() (statements string) {
+	if x.leftUTC {
+		return toUTC + "; "
+	}
 	if x.begun {
 		return ""
 	}
@@ -132,6 +136,9 @@ func commitError(err error) error {
 func (x *tx) tidy() (statements string) {
 	if x.holdsTurns {
 		statements = "; DO RELEASE_ALL_LOCKS()"
+	}
+	if x.leftUTC {
+		statements += "; " + toUTC
 	}
 	if x.idleSeconds != idleSeconds {
 		statements += fmt.Sprintf("; SET wait_timeout = %d", idleSeconds)

@@ -89,7 +89,7 @@ func (w *writer) write(ctx, link context.Context, b *targets.Batch) error {
 // store writes a batch in the quickest way that proves exact, and counts the rows skipped.
 // After an error, undoBatch takes back what it wrote.
 func (w *writer) store(ctx context.Context, b *targets.Batch) (int64, error) {
-	before := w.start() + saveBatch
+	before := w.startWrite() + saveBatch
 	if w.plan.loadClause == "" || !w.localInfile || len(b.Data) < minLoadBytes || w.plan.meetsDuplicates.Load() {
 		return w.insert(ctx, before, b)
 	}

@@ -162,6 +162,45 @@ func TestNewCounterKeepsNulls(t *testing.T) {
 	})
 }
 
+// The servers are seven hours behind UTC.
+func TestDefaultsSeeTheServersTimeZone(t *testing.T) {
+	onEachServer(t, func(d database) {
+		d.exec("CREATE TABLE t (id INT, at TIMESTAMP NULL, wall DATETIME DEFAULT CURRENT_TIMESTAMP)")
+		const at = "2024-01-02 03:04:05+00"
+		_, err := d.Write(d.Spec("t", targets.ConflictError, "id"), "0")
+		d.OK(err)
+		for _, n := range []int{1, 1000} {
+			plan, err := d.Target.Plan(d.Spec("t", targets.ConflictError, "id", "at"))
+			d.OK(err)
+			d.OK(d.In(func(tx targets.Tx) error {
+				_, err := tx.Write(d.T.Context(), plan, targets.RowsOf(sqltest.Batch(2, numbered(n, n, at)...)))
+				d.OK(err)
+				found, err := tx.Count(d.T.Context(), targets.Query{Table: d.Table("t"), Where: []targets.Condition{d.Where("t", "at", targets.Equal, at)}})
+				if found < int64(n) {
+					d.T.Errorf("the transaction finds %d of its %d rows", found, n)
+				}
+				return err
+			}))
+		}
+		d.Equal(d.stored("SELECT DISTINCT ROUND(TIMESTAMPDIFF(MINUTE, wall, UTC_TIMESTAMP()) / 60) FROM t"), "7")
+		d.Equal(d.stored("SELECT DISTINCT at FROM t"), `\N`, "2024-01-02 03:04:05")
+	})
+}
+
+func TestConstantsOfAnUpdate(t *testing.T) {
+	onEachServer(t, func(d database) {
+		d.exec("CREATE TABLE t (id INT PRIMARY KEY, at TIMESTAMP NULL, e ENUM('a')); INSERT INTO t (id) VALUES (1)")
+		spec := d.Spec("t", targets.ConflictUpdate, "id")
+		spec.Set = []targets.Assignment{{Column: spec.Table.Columns[1], Value: []byte("2024-01-02 03:04:05+00")}}
+		_, err := d.Write(spec, "1")
+		d.OK(err)
+		spec.Set = []targets.Assignment{{Column: spec.Table.Columns[2], Value: []byte("A")}}
+		_, err = d.Write(spec, "1")
+		d.Refused(err, pgerr.InvalidTextRepresentation, 0)
+		d.Equal(d.Rows("t"), `1|2024-01-02 03:04:05+00|\N`)
+	})
+}
+
 func TestScanThatIsCutShortFails(t *testing.T) {
 	d := open(t, rig.MySQL(t))
 	d.exec("CREATE TABLE t (v LONGTEXT); INSERT INTO t VALUES (REPEAT('x', 1 << 20))" + strings.Repeat("; INSERT INTO t SELECT * FROM t", 5))

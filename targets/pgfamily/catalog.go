@@ -28,7 +28,7 @@ const (
 		ORDER BY indisprimary DESC, indnkeyatts, indexrelid`
 	referrersQuery = `SELECT c.oid, n.nspname, c.relname, k.confdeltype FROM pg_catalog.pg_constraint k
 		JOIN pg_catalog.pg_class c ON c.oid = k.conrelid JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
-		WHERE k.confrelid = $relation AND k.contype = 'f' AND NOT (c.relispartition AND k.conparentid <> 0) ORDER BY 2, 3`
+		WHERE $referenced AND k.confrelid = $relation AND k.contype = 'f' AND NOT (c.relispartition AND k.conparentid <> 0) ORDER BY 2, 3`
 
 	catalogQueries = 4
 )
@@ -42,6 +42,9 @@ type CatalogQuery struct {
 	Extra []string
 	// Triggered, when set, is an expression for targets.Table.Triggered on the pg_class row, which is named c.
 	Triggered string
+	// Referenced, when set, is an expression that is false only if no foreign key points at the table.
+	// It spares reading every constraint of the database.
+	Referenced string
 	// Also is a further query.
 	Also string
 	// Prepared, when set, is the value of $1 for the statements that Prepare made.
@@ -49,7 +52,8 @@ type CatalogQuery struct {
 }
 
 func (q CatalogQuery) statements() []string {
-	fill := strings.NewReplacer("$relation", q.Relation, "$triggered", cmp.Or(q.Triggered, "false"), "$extra", strings.Join(append([]string{""}, q.Extra...), ", "))
+	fill := strings.NewReplacer("$relation", q.Relation, "$triggered", cmp.Or(q.Triggered, "false"), "$referenced", cmp.Or(q.Referenced, "true"),
+		"$extra", strings.Join(append([]string{""}, q.Extra...), ", "))
 	return []string{fill.Replace(relationQuery), fill.Replace(columnsQuery), fill.Replace(keysQuery), fill.Replace(referrersQuery)}
 }
 

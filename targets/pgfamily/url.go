@@ -7,12 +7,13 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"copyfan/internal/awsconf"
 )
 
 const defaultConnectTimeout = 15 * time.Second
 
 var (
-	awsHost    = regexp.MustCompile(`(?i)\.(amazonaws\.com(\.cn)?|on\.aws|api\.aws)\.?$`)
 	hasSSLMode = regexp.MustCompile(`[?&]sslmode=`)
 
 	errBadURL = errors.New("url must look like postgres://user:password@host:port/database, with special characters percent-encoded")
@@ -48,11 +49,11 @@ func ParseURL(url string, verify bool) (*pgconn.Config, error) {
 
 func namesAWS(cfg *pgconn.Config) bool {
 	for _, fallback := range cfg.Fallbacks {
-		if awsHost.MatchString(fallback.Host) {
+		if awsconf.IsHost(fallback.Host) {
 			return true
 		}
 	}
-	return awsHost.MatchString(cfg.Host)
+	return awsconf.IsHost(cfg.Host)
 }
 
 // withoutURL keeps the reason for a bad setting. The reason for bad syntax could

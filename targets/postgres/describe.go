@@ -26,10 +26,16 @@ const (
 const usersRelation = "(SELECT oid FROM pg_catalog.pg_class WHERE oid = to_regclass($1) AND relnamespace <> 'pg_catalog'::regnamespace)"
 
 // catalogQuery also reads each column's comment, and whether its collation holds distinct strings equal.
-var catalogQuery = pgfamily.CatalogQuery{Relation: usersRelation, Extra: []string{
-	"(SELECT description FROM pg_catalog.pg_description WHERE objoid = a.attrelid AND classoid = 'pg_catalog.pg_class'::regclass AND objsubid = a.attnum)",
-	"(SELECT NOT collisdeterministic FROM pg_catalog.pg_collation WHERE oid = a.attcollation)",
-}, Triggered: "c.relhastriggers AND EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = c.oid AND " + insertTrigger + ")"}
+var catalogQuery = pgfamily.CatalogQuery{
+	Relation: usersRelation,
+	Extra: []string{
+		"(SELECT description FROM pg_catalog.pg_description WHERE objoid = a.attrelid AND classoid = 'pg_catalog.pg_class'::regclass AND objsubid = a.attnum)",
+		"(SELECT NOT collisdeterministic FROM pg_catalog.pg_collation WHERE oid = a.attcollation)",
+	},
+	Triggered: "c.relhastriggers AND EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = c.oid AND " + insertTrigger + ")",
+	// Triggers on the table are what enforces a foreign key to it.
+	Referenced: "(SELECT relhastriggers FROM pg_catalog.pg_class WHERE oid = (SELECT to_regclass($1)))",
+}
 
 func describe(ctx context.Context, r pgfamily.Runner, name targets.Name) (*targets.Table, error) {
 	catalog, err := pgfamily.ReadCatalog(ctx, r, pgfamily.CatalogQuery{Name: name, Prepared: pgfamily.SQL.Table(name)})

@@ -17,7 +17,7 @@ type Config struct {
 
 // setup overrides the settings of a role or database that change what text means,
 // or that would let a commit be acknowledged before it is on disk, now or after a reload.
-const setup = pgfamily.CanonicalSettings + `; SET bytea_output = 'hex'; SET array_nulls = on; SET xmloption = content;
+const setup = pgfamily.CanonicalSettings + `; RESET timezone; SET bytea_output = 'hex'; SET array_nulls = on; SET xmloption = content;
 	SELECT set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'local'), false)`
 
 // Target is one PostgreSQL database.

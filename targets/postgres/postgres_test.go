@@ -131,6 +131,19 @@ func TestSettingsOfTheDatabaseChangeNothing(t *testing.T) {
 	}
 }
 
+func TestDefaultsSeeTheServersTimeZone(t *testing.T) {
+	f := setUp(t, `CREATE TABLE t (at timestamptz, wall timestamp DEFAULT '2024-01-01 00:00+00'::timestamptz);
+		DO $$ BEGIN EXECUTE format('ALTER DATABASE %I SET timezone = ''Asia/Tokyo''', current_database()); END $$`)
+	const at = "2024-01-02 03:04:05+00"
+	var want []string
+	for range 2 { // the second follows a read
+		_, err := f.Write(f.Spec("t", targets.ConflictError, "at"), at)
+		f.OK(err)
+		want = append(want, at+"|2024-01-01 09:00:00")
+		f.Equal(f.Rows("t"), want...)
+	}
+}
+
 func TestRefusedRowNamesItsInputLine(t *testing.T) {
 	f := setUp(t, `CREATE TABLE t (id int PRIMARY KEY CHECK (id <> 2500), p point); CREATE TABLE u (id int PRIMARY KEY, up int REFERENCES u)`)
 	for _, onConflict := range []targets.Conflict{targets.ConflictError, targets.ConflictSkip, targets.ConflictUpdate} {

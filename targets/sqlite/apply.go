@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"copyfan/internal/pgerr"
@@ -39,7 +38,9 @@ func (x *tx) apply(ctx context.Context, change targets.Change) (err error) {
 		if c.Table.Schema != "" && c.Table.Schema != "main" {
 			return pgerr.New(pgerr.InvalidSchemaName, "SQLite has no schema %q", c.Table.Schema)
 		}
-		_, err = x.exec(ctx, createTable(c))
+		if _, err = x.exec(ctx, createTable(c)); err == nil {
+			err = x.indexNumbers(ctx, c.Table, c.Table.Table, c.Key)
+		}
 	case targets.DropTable:
 		err = x.dropTable(ctx, c.Table.Name)
 	case targets.RenameTable:
@@ -148,29 +149,6 @@ func (x *tx) addKey(ctx context.Context, c targets.AddKey) error {
 		}
 	}
 	return x.createIndex(ctx, targets.CreateIndex{Table: c.Table, Name: c.Table.Name.Table + keySuffix, Columns: c.Columns, Unique: true})
-}
-
-// createIndex numbers a name that another table has taken, since one file holds every schema's indexes.
-func (x *tx) createIndex(ctx context.Context, c targets.CreateIndex) error {
-	base := cmp.Or(c.Name, c.Table.Name.Table+"_"+strings.Join(c.Columns, "_")+"_idx")
-	name := base
-	for n := 1; ; n++ {
-		var owner string
-		query := "SELECT tbl_name FROM sqlite_schema WHERE name = " + dialect.Text(name) + " COLLATE NOCASE"
-		if err := sqltext.Each(ctx, x.conn, query, nothing, &owner); err != nil {
-			return translate(err)
-		}
-		if owner == "" || owner == c.Table.Name.Table && c.Name != "" {
-			break
-		}
-		name = base + strconv.Itoa(n)
-	}
-	sql := "CREATE INDEX "
-	if c.Unique {
-		sql = "CREATE UNIQUE INDEX "
-	}
-	_, err := x.exec(ctx, sql+dialect.Ident(name)+" ON "+dialect.Table(c.Table.Name)+" ("+dialect.Idents(c.Columns)+")")
-	return err
 }
 
 func (x *tx) addForeignKey(ctx context.Context, c targets.AddForeignKey) error {

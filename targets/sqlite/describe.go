@@ -100,7 +100,8 @@ func (d *describer) readKeys(ctx context.Context) error {
 	query := `SELECT '', name, 1, 0 AS rank, pk AS position FROM pragma_table_info(` + d.name + `) WHERE pk
 		UNION ALL SELECT iif(l.origin = 'pk', '', l.name), iif(l.partial, '', coalesce(i.name, '')), i.coll = 'BINARY' COLLATE NOCASE,
 			2 - (l.name GLOB '*` + keySuffix + `*'), i.seqno
-		FROM pragma_index_list(` + d.name + `) l, pragma_index_xinfo(l.name) i WHERE l."unique" AND i.key ORDER BY rank, 1, position`
+		FROM pragma_index_list(` + d.name + `) l, pragma_index_xinfo(l.name) i WHERE l."unique" AND i.key AND l.name NOT GLOB '*` + numbersSuffix + `*'
+		ORDER BY rank, 1, position`
 	err := sqltext.Each(ctx, d.q, query, func() error {
 		d.table.OrderMatters = d.table.OrderMatters || !binary
 		switch {

@@ -2,6 +2,7 @@ package sqlite
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -91,6 +92,14 @@ func TestDecimalsThatPassSurviveAffinity(t *testing.T) {
 		} else {
 			rows[i] = "0." + strings.Repeat("0", 5*point) + digits + "7"
 		}
+	}
+	d.OK(d.Load("t", rows...))
+	d.Equal(d.Rows("t"), rows...)
+
+	d = open(t, "CREATE TABLE t (scaled DECIMAL(30,3), whole NUMERIC)")
+	for i := range rows {
+		n := rng.Int64N(int64(math.Pow10(i%12))) + 1
+		rows[i] = fmt.Sprintf("%d.%03d|%d", n, rng.IntN(100)*10, -n*1000)
 	}
 	d.OK(d.Load("t", rows...))
 	d.Equal(d.Rows("t"), rows...)

@@ -81,7 +81,7 @@ func (p *plan) insert(rows int) string {
 
 // skips reports whether a row whose key is taken changes nothing.
 func (p *plan) skips() bool {
-	return p.OnConflict == targets.ConflictSkip || p.OnConflict == targets.ConflictUpdate && len(sqltext.UpdatedColumns(p.Spec)) == 0
+	return p.OnConflict == targets.ConflictSkip || p.OnConflict == targets.ConflictUpdate && len(sqltext.UpdatedColumns(p.Spec))+len(p.Set) == 0
 }
 
 func (p *plan) onConflict() string {

@@ -11,6 +11,7 @@ import (
 	"copyfan/internal/pgerr"
 	"copyfan/targets"
 	"copyfan/targets/sqltext/sqltest"
+	"copyfan/targets/value"
 )
 
 func openAt(t testing.TB, path, schema string) sqltest.DB {
@@ -60,6 +61,23 @@ func TestAffinityChangesNothing(t *testing.T) {
 		}
 		d.Equal(d.Rows("t"), c.kept...)
 	}
+}
+
+func TestKeyHoldsANumberInOneSpelling(t *testing.T) {
+	d, columns := open(t, ""), []targets.ColumnDef{{Name: "n", Type: value.Type{Kind: value.Numeric}}}
+	d.OK(d.Apply(targets.CreateTable{Table: targets.Name{Table: "early"}, Columns: columns, Key: []string{"n"}}))
+	d.OK(d.Apply(targets.CreateTable{Table: targets.Name{Table: "late"}, Columns: columns}))
+	d.OK(d.Apply(targets.CreateIndex{Table: d.Table("late"), Name: "one", Columns: []string{"n"}, Unique: true}))
+	for _, table := range []string{"early", "late"} {
+		d.OK(d.Load(table, "1.0", "10", "100.50"))
+		d.Refused(d.Load(table, "100", "1"), pgerr.UniqueViolation, 2)
+		_, err := d.Write(d.Spec(table, targets.ConflictSkip), "1.00", "10.0", "100.5", "0.1")
+		d.OK(err)
+		d.Equal(d.Rows(table), "1.0", "10", "100.50", "0.1")
+	}
+	d.Equal(d.Table("early").Key, "n")
+	d.OK(d.Apply(targets.DropConstraint{Table: d.Table("late"), Name: "one"}))
+	d.OK(d.Load("late", "1"))
 }
 
 func TestRefusalsNameTheirLine(t *testing.T) {

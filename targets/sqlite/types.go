@@ -4,6 +4,7 @@ import (
 	"database/sql/driver"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -118,6 +119,15 @@ var (
 // floatDigits is how many digits of any decimal number survive in a float64.
 const floatDigits = 15
 
+// plainlySurvives spares the usual values the regular expressions: text that cannot
+// begin a number, and a numeric that is too short to lose a digit or a zero.
+func plainlySurvives(t value.Type, canonical []byte) bool {
+	if len(canonical) == 0 || canonical[0] > '9' {
+		return true
+	}
+	return t.Is(value.Numeric) && len(canonical) <= floatDigits && (t.Scale > 0 || !slices.Contains(canonical, '.'))
+}
+
 // checkAffinity refuses a value that a column which converts numbers would change.
 func checkAffinity(t value.Type, canonical []byte) *pgerr.Error {
 	if t.Is(value.Float4, value.Float8) {
@@ -126,7 +136,7 @@ func checkAffinity(t value.Type, canonical []byte) *pgerr.Error {
 		}
 		return nil
 	}
-	if !t.Is(value.Text, value.Varchar, value.JSON, value.Numeric) || !looksNumeric.Match(canonical) {
+	if !t.Is(value.Text, value.Varchar, value.JSON, value.Numeric) || plainlySurvives(t, canonical) || !looksNumeric.Match(canonical) {
 		return nil
 	}
 	s := string(canonical)

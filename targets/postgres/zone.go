@@ -1,0 +1,40 @@
+package postgres
+
+import (
+	"context"
+
+	"copyfan/targets"
+)
+
+// Connections keep the server's time zone, so that a default such as now() on a timestamp column, or a trigger,
+// gives what it gives any other client. Values carry their offset on the way in; only reads need UTC.
+
+// Scan implements targets.Tx.
+func (t *tx) Scan(ctx context.Context, q targets.Query, emit func(*targets.Batch) error) error {
+	return t.inUTC(ctx, func() error { return t.Tx.Scan(ctx, q, emit) })
+}
+
+// Select implements targets.Querier.
+func (t *tx) Select(ctx context.Context, q targets.SQL, onRow func(row [][]byte) error) error {
+	return t.inUTC(ctx, func() error { return t.Tx.Select(ctx, q, onRow) })
+}
+
+// Columns implements targets.Querier.
+func (t *tx) Columns(ctx context.Context, q targets.SQL) (columns []targets.Column, err error) {
+	err = t.inUTC(ctx, func() (err error) {
+		columns, err = t.Tx.Columns(ctx, q)
+		return err
+	})
+	return columns, err
+}
+
+// inUTC leaves it to the rollback to restore the zone after an error.
+func (t *tx) inUTC(ctx context.Context, read func() error) error {
+	if err := t.do(ctx, "SET timezone = 'UTC'"); err != nil {
+		return err
+	}
+	if err := read(); err != nil {
+		return err
+	}
+	return t.do(ctx, "RESET timezone")
+}
