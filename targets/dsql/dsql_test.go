@@ -176,7 +176,9 @@ func TestLargeUpdateStoresWhatSmallOnesDo(t *testing.T) {
 				}
 			}
 			f.Equal(f.Rows("large"), f.Rows("small")...)
-			f.OK(f.In(func(tx targets.Tx) error { return tx.DeleteKeys(t.Context(), f.Plan("large"), sqltest.Batch(4, old...)) }))
+			f.OK(f.In(func(tx targets.Tx) error {
+				return tx.DeleteKeys(t.Context(), f.Plan("large"), sqltest.Batch(4, old...))
+			}))
 			if left, all := len(f.Rows("large")), len(f.Rows("small")); left != all-len(old) || left == 0 {
 				t.Errorf("%d of %d rows are left after %d were deleted", left, all, len(old))
 			}
