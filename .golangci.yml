@@ -21,6 +21,10 @@ linters:
           files: ["${base-path}/proxy/**", "!$test"]
           deny:
             - {pkg: copyfan/cmd, desc: imports run from cmd downwards}
+        statements:
+          files: ["${base-path}/proxy/{admin,ddl,expr,insert,query,scope,staging}/**", "!$test"]
+          deny:
+            - {pkg: copyfan/proxy/wire, desc: statements run in a scope and never see the connection}
         fanout:
           files: ["${base-path}/fanout/**", "!$test"]
           deny:

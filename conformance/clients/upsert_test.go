@@ -13,10 +13,18 @@ func updatesInPlace(kind backend.Kind) bool { return kind.Name != "dynamodb" }
 
 func TestUpsertsWithConstants(t *testing.T) {
 	t.Parallel()
-	newMatrix(t, updatesInPlace, false).run(t, constantsJob, job{"one by one", upsertOneByOne, 20})
+	newMatrix(t, updatesInPlace, false).run(t, constantsJob, job{"one by one", upsertOneByOne, 20}, job{"many", upsertMany, csvRows})
 }
 
 var constantsJob = job{"constants", script("psql", "upsert_constants.sql"), 7}
+
+// upsertMany has enough rows for the ways in which targets write large batches.
+func upsertMany(s site) string {
+	return s.psql("psql", `INSERT INTO orders (id, name) VALUES (3, 'old'), (600, 'old');
+		CREATE TEMP TABLE stage (LIKE orders);
+		\copy stage FROM good.csv CSV
+		INSERT INTO orders SELECT * FROM stage ON CONFLICT (id) DO UPDATE SET price = excluded.price, due = '2000-01-01';`)
+}
 
 // upsertOneByOne is a transaction so long that like statements share a step. Its last keys come twice.
 func upsertOneByOne(s site) string {

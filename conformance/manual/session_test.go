@@ -75,6 +75,16 @@ func TestStatementExamples(t *testing.T) {
 	contains(t, proxy.Psql(`\copy orders to stdout csv`).OK(t), "1,7.50\n2,3.00\n")
 }
 
+func TestUpsertExample(t *testing.T) {
+	t.Parallel()
+	proxy := rig.Proxy(t, sqliteConfig(backend.SQLite(t)))
+	upsert := example(t, "docs/statements.md", "sql", "updated_at")
+	const create = "CREATE TABLE orders (id bigint PRIMARY KEY, price numeric(12,2), updated_at timestamptz);"
+	proxy.Psql("SET copyfan.dry_run = on;" + create + upsert).OK(t)
+	proxy.Psql(create + "INSERT INTO orders VALUES (1, 5);" + upsert).OK(t)
+	equal(t, proxy.Psql("SELECT id, price FROM orders WHERE updated_at IS NOT NULL; SELECT count(*) FROM orders", "-At").OK(t), "1|7.50\n2\n")
+}
+
 func TestFirstMistakesAreExplained(t *testing.T) {
 	t.Parallel()
 	config := sqliteConfig(backend.SQLite(t))

@@ -169,3 +169,15 @@ func TestResetAllKeepsTheTablesOfADryRun(t *testing.T) {
 		equal(t, [2]string{step[0], rig.Code(err)}, step)
 	}
 }
+
+func TestBlanksInATextAreNotACharsPadding(t *testing.T) {
+	t.Parallel()
+	conn := rig.Connect(t, rig.Proxy(t, "targets: {db: {type: sqlite, path: db}}\nroutes: [{match: codes, to: [db]}]").URL())
+	_, err := conn.Exec(t.Context(), "CREATE TABLE codes (c char(4)); INSERT INTO codes VALUES ('ab')")
+	must(t, err)
+	_, err = conn.Exec(t.Context(), "DELETE FROM codes WHERE c = 'ab '::text")
+	equal(t, rig.Code(err), "0A000")
+	var kept int
+	must(t, conn.QueryRow(t.Context(), "SELECT count(*) FROM codes WHERE c = 'ab '").Scan(&kept))
+	equal(t, kept, 1)
+}

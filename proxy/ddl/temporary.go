@@ -61,8 +61,10 @@ func addLike(ctx context.Context, s *scope.Scope, t *staging.Table, like stateme
 	}
 	for _, c := range columns {
 		var d staging.Default
-		if from.Staged != nil && like.Defaults {
-			d = from.Staged.Defaults[targets.FindColumn(from.Columns, c.Name)]
+		if from.Staged != nil {
+			if own := from.Staged.Defaults[targets.FindColumn(from.Columns, c.Name)]; like.Defaults || like.Identity && own.Counter != nil {
+				d = own
+			}
 		} else if c.HasDefault {
 			d.Of = from.Name
 		}
@@ -87,7 +89,8 @@ func LikeColumns(ctx context.Context, s *scope.Scope, like statement.Like) (from
 	required := from.Required()
 	for i, c := range columns {
 		c.HasDefault = c.HasDefault || required[c.Name] != ""
-		columns[i] = targets.Column{Name: c.Name, Type: c.Type, NotNull: c.NotNull && like.NotNull, HasDefault: c.HasDefault && like.Defaults}
+		takesDefault := like.Defaults || like.Identity && c.NotNull && MayCount(c)
+		columns[i] = targets.Column{Name: c.Name, Type: c.Type, NotNull: c.NotNull && like.NotNull, HasDefault: c.HasDefault && takesDefault}
 	}
 	return from, columns, nil
 }

@@ -44,14 +44,14 @@ func (f Filter) Conditions(ctx context.Context, env *expr.Env, args expr.Args) (
 	for i, comparison := range f.where.Comparisons {
 		condition := targets.Condition{Column: f.columns[i], Op: comparison.Op}
 		for _, e := range comparison.Values {
-			d, err := env.Evaluate(ctx, e, args)
+			v, err := env.Evaluate(ctx, e, args)
 			if err != nil {
 				return nil, false, err
 			}
-			if d.Null { // compares as true with nothing
+			if v.Null { // compares as true with nothing
 				continue
 			}
-			exact, err := comparand(env, d, condition.Column)
+			exact, err := comparand(env, v, condition.Column)
 			if err != nil {
 				return nil, false, err
 			}
@@ -65,33 +65,37 @@ func (f Filter) Conditions(ctx context.Context, env *expr.Env, args expr.Args) (
 
 // comparand converts a value to a column's type. A conversion that changes it is refused,
 // as the comparison would then pick other rows than PostgreSQL's: id < 1.5 is not id < 2.
-func comparand(env *expr.Env, d expr.Value, column targets.Column) ([]byte, error) {
-	if d.Untyped || d.Type.Is(value.Text, value.Varchar) {
+func comparand(env *expr.Env, v expr.Value, column targets.Column) ([]byte, error) {
+	inexact := pgerr.Unsupported(fmt.Sprintf("comparing column %q with a value that its type, %s, cannot hold exactly", column.Name, column.Type),
+		"Write the value in the column's own type and scale.")
+	// PostgreSQL compares a char with a text as two texts, in which blanks at the end count.
+	if column.Type.Is(value.Char) && !v.Untyped && v.Type.Is(value.Text) && bytes.HasSuffix(v.Bytes, []byte(" ")) {
+		return nil, inexact
+	}
+	if v.Untyped || v.Type.Is(value.Text, value.Varchar) {
 		loose := column.Type
 		loose.Length, loose.Precision, loose.Scale, loose.Scaled, loose.Fields = 0, 0, 0, false, 0
 		var err error
-		if d, err = env.Convert(d, loose); err != nil {
+		if v, err = env.Convert(v, loose); err != nil {
 			return nil, err
 		}
 	}
-	inexact := pgerr.Unsupported(fmt.Sprintf("comparing column %q with a value that its type, %s, cannot hold exactly", column.Name, column.Type),
-		"Write the value in the column's own type and scale.")
-	if column.Type.Is(value.Text, value.Varchar, value.Char) && !d.Type.Is(value.Text, value.Varchar, value.Char) {
+	if column.Type.Is(value.Text, value.Varchar, value.Char) && !v.Type.Is(value.Text, value.Varchar, value.Char) {
 		return nil, inexact
 	}
-	if column.Type.Is(value.Text, value.Varchar) && !d.Type.Is(value.Char) {
-		return d.Bytes, nil // one that is too long just equals nothing
+	if column.Type.Is(value.Text, value.Varchar) && !v.Type.Is(value.Char) {
+		return v.Bytes, nil // one that is too long just equals nothing
 	}
-	converted, err := env.Convert(d, column.Type)
+	converted, err := env.Convert(v, column.Type)
 	if err != nil {
 		return nil, inexact
 	}
-	back, err := env.Convert(converted, d.Type)
-	if err != nil || !bytes.Equal(value.AppendKey(nil, &d.Type, back.Bytes), value.AppendKey(nil, &d.Type, d.Bytes)) {
+	back, err := env.Convert(converted, v.Type)
+	if err != nil || !bytes.Equal(value.AppendKey(nil, &v.Type, back.Bytes), value.AppendKey(nil, &v.Type, v.Bytes)) {
 		return nil, inexact
 	}
 	// PostgreSQL compares a real with any other number in double precision.
-	if f, err := strconv.ParseFloat(string(d.Bytes), 64); err == nil && column.Type.Is(value.Float4) && !d.Type.Is(value.Float4) && float64(float32(f)) != f {
+	if f, err := strconv.ParseFloat(string(v.Bytes), 64); err == nil && column.Type.Is(value.Float4) && !v.Type.Is(value.Float4) && float64(float32(f)) != f {
 		return nil, inexact
 	}
 	return converted.Bytes, nil

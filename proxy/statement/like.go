@@ -7,7 +7,7 @@ type Like struct {
 	Table   Name
 	Columns []string // nil is all
 	// These say what comes with the names and types.
-	NotNull, Defaults, Key bool
+	NotNull, Defaults, Identity, Key bool
 }
 
 // PostgreSQL's CREATE_TABLE_LIKE bits.
@@ -19,7 +19,10 @@ const (
 )
 
 func likeOf(n *pg.TableLikeClause) *Like {
-	return &Like{Table: tableName(n.Relation), NotNull: true, Defaults: n.Options&(likeDefaults|likeIdentity) != 0, Key: n.Options&likeIndexes != 0}
+	return &Like{
+		Table: tableName(n.Relation), NotNull: true,
+		Defaults: n.Options&likeDefaults != 0, Identity: n.Options&likeIdentity != 0, Key: n.Options&likeIndexes != 0,
+	}
 }
 
 // asCreate reads CREATE TABLE, or the CREATE TABLE AS of no rows that stands for a LIKE. likes has one entry an element.
