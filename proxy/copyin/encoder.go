@@ -3,7 +3,6 @@ package copyin
 import (
 	"bytes"
 	"encoding/binary"
-	"slices"
 
 	"copyfan/targets"
 	"copyfan/targets/value"
@@ -18,8 +17,7 @@ type Encoder struct {
 	// byte; for CSV, any mark on the bytes that make a value need quotes.
 	escapes [256]byte
 	scratch []byte
-	// verbatim is for the text format in UTF-8, with tabs, when each value is printed as it is held.
-	verbatim bool
+	joiner  *targets.Joiner // for the text format in UTF-8
 }
 
 // NewEncoder takes options from ParseOutputOptions.
@@ -36,8 +34,12 @@ func NewEncoder(cfg Config) (*Encoder, error) {
 	} else {
 		e.escapes['\\'], e.escapes['\b'], e.escapes['\f'], e.escapes['\t'], e.escapes['\v'] = '\\', 'b', 'f', 't', 'v'
 	}
-	e.verbatim = o.Format == Text && o.Delimiter == '\t' && o.Encoding.IsUTF8() && len(cfg.Columns) > 0 &&
-		!slices.ContainsFunc(cfg.Columns, func(c targets.Column) bool { return !value.PrintsAsHeld(&c.Type, cfg.Settings) })
+	if o.Format == Text && o.Encoding.IsUTF8() && len(cfg.Columns) > 0 {
+		e.joiner = targets.NewJoiner(len(cfg.Columns), o.Delimiter, "\\\b\f\n\r\t\v"+string(o.Delimiter))
+		for i, column := range cfg.Columns {
+			e.joiner.Own[i] = !column.Type.Is(value.Text)
+		}
+	}
 	return e, nil
 }
 
@@ -64,36 +66,44 @@ func (e *Encoder) AppendRow(dst []byte, b *targets.Batch, row int) ([]byte, erro
 	if e.cfg.Options.Format == Binary {
 		return e.appendBinaryRow(dst, b, row)
 	}
-	if e.verbatim && !hasControlOrBackslash(b.Bytes(row, row+1)) {
-		return e.appendPlainRow(dst, b, row), nil
-	}
 	start := len(dst)
 	for i := range e.cfg.Columns {
 		if i > 0 {
 			dst = append(dst, e.cfg.Options.Delimiter)
 		}
-		if canonical, null := b.Field(row, i); null {
-			dst = append(dst, e.cfg.Options.Null...)
-		} else {
-			e.scratch = value.AppendText(e.scratch[:0], &e.cfg.Columns[i].Type, canonical, e.cfg.Settings)
-			dst = e.appendField(dst, e.scratch, e.forceQuote[i])
-		}
+		canonical, null := b.Field(row, i)
+		dst = e.appendValue(dst, i, canonical, null)
 	}
 	return e.endLine(dst, start)
 }
 
-// appendPlainRow is the short way for a row that needs no escape.
-func (e *Encoder) appendPlainRow(dst []byte, b *targets.Batch, row int) []byte {
-	for i := range e.cfg.Columns {
-		if field, null := b.Field(row, i); null {
-			dst = append(dst, e.cfg.Options.Null...)
-		} else {
-			dst = append(dst, field...)
+// AppendRows is AppendRow for a whole batch. It is quicker for columns of text in the text format.
+func (e *Encoder) AppendRows(dst []byte, b *targets.Batch) (_ []byte, err error) {
+	if e.joiner == nil {
+		for row := 0; row < b.Len() && err == nil; row++ {
+			dst, err = e.AppendRow(dst, b, row)
 		}
-		dst = append(dst, '\t')
+		return dst, err
 	}
-	dst[len(dst)-1] = '\n'
-	return dst
+	e.joiner.Start(b, 0)
+	for row := range b.Len() {
+		for column := 0; column < b.Width; column++ {
+			if dst, column = e.joiner.Append(dst, row, column); column < b.Width {
+				canonical, null, _ := e.joiner.Take(row, column)
+				dst = append(e.appendValue(dst, column, canonical, null), e.cfg.Options.Delimiter)
+			}
+		}
+		dst[len(dst)-1] = '\n'
+	}
+	return dst, nil
+}
+
+func (e *Encoder) appendValue(dst []byte, column int, canonical []byte, null bool) []byte {
+	if null {
+		return append(dst, e.cfg.Options.Null...)
+	}
+	e.scratch = value.AppendText(e.scratch[:0], &e.cfg.Columns[column].Type, canonical, e.cfg.Settings)
+	return e.appendField(dst, e.scratch, e.forceQuote[column])
 }
 
 // AppendTrailer appends what comes after the rows, which may be nothing.

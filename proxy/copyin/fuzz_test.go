@@ -50,27 +50,26 @@ func FuzzUndoubling(f *testing.F) {
 	})
 }
 
-// FuzzVerbatimRows compares the encoder's short way with its full one.
-func FuzzVerbatimRows(f *testing.F) {
-	for _, c := range []string{"é", "\\", "\b", "\t", "\n", "\v", "\f", "\r", "\x01"} {
-		f.Add(c+"a longer run", "")
-		f.Add("a longer run", c)
+// FuzzAppendRows compares the encoder's short way with its full one.
+func FuzzAppendRows(f *testing.F) {
+	for _, c := range "é\\\b\t\n\v\f\r\x01|" {
+		f.Add(string(c)+"a longer run", "")
+		f.Add(strings.Repeat("a longer run", 4), string(c))
 	}
 	f.Fuzz(func(t *testing.T, a, b string) {
-		s := makeSample(columns("a text, b text"), 1, func(*rand.Rand, int) []string { return []string{a, b} })
+		s := makeSample(columns("a text, b text, c bytea"), 9, func(_ *rand.Rand, i int) []string { return []string{a, b, "plain", "x"}[i%2:][:3] })
 		s.batch.AddNull()
 		s.batch.Add([]byte(a))
-		s.batch.EndRow(2)
-		e, err := NewEncoder(Config{Columns: s.columns, Options: mustOptions(t, "format text")})
-		if err != nil || !e.verbatim {
-			t.Fatal("the short way is not taken", err)
-		}
-		full := *e
-		full.verbatim = false
-		for row := range s.batch.Len() {
-			got, _ := e.AppendRow(nil, &s.batch, row)
-			if want, _ := full.AppendRow(nil, &s.batch, row); string(got) != string(want) {
-				t.Errorf("got %q, want %q", got, want)
+		s.batch.AddNull()
+		s.batch.EndRow(10)
+		for _, list := range []string{"format text", "delimiter |", csv} {
+			e, err := NewEncoder(Config{Columns: s.columns, Options: mustOptions(t, list)})
+			if err != nil {
+				t.Fatal(err)
+			}
+			got, err := e.AppendRows(make([]byte, 0, 500), &s.batch)
+			if want := encode(t, s, list); err != nil || string(got) != string(want) {
+				t.Errorf("%s: got %q, %v, want %q", list, got, err, want)
 			}
 		}
 	})

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math/bits"
-	"slices"
 )
 
 // These searches test eight bytes at a time. Fields are short, so that beats a
@@ -22,15 +21,6 @@ func zeroBytes(word uint64) uint64 { return ^(word&lows + lows | word) & highs }
 
 func indexOrEnd(text []byte, c byte) int {
 	return int(min(uint(bytes.IndexByte(text, c)), uint(len(text))))
-}
-
-func hasControlOrBackslash(text []byte) bool {
-	var found uint64
-	for ; len(text) >= 8; text = text[8:] {
-		word := binary.LittleEndian.Uint64(text)
-		found |= zeroBytes(word&(0xe0*ones)) | zeroBytes(word^'\\'*ones)
-	}
-	return found != 0 || slices.ContainsFunc(text, func(c byte) bool { return c < ' ' || c == '\\' })
 }
 
 // appendUntil copies text up to the first a or b, and returns how many bytes that was.

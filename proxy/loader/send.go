@@ -153,10 +153,13 @@ func (d *copyData) Read(p []byte) (int, error) {
 
 func (d *copyData) encodeBatch() error {
 	b, err := d.next()
-	for row := 0; err == nil && row < b.Len(); row++ {
-		d.lines.add(b.Lines[row])
-		d.encoded, err = d.encoder.AppendRow(d.encoded, b, row)
+	if err != nil {
+		return err
 	}
+	for _, line := range b.Lines {
+		d.lines.add(line)
+	}
+	d.encoded, err = d.encoder.AppendRows(d.encoded, b)
 	return err
 }
 

@@ -34,7 +34,7 @@ func TestEncoderAgreesWithEscapingEachField(t *testing.T) {
 		for line := range random.IntN(20) {
 			var fields []string
 			for _, column := range columns {
-				field := make([]byte, random.IntN(2*shortBytes)>>random.IntN(4))
+				field := make([]byte, random.IntN(100)>>random.IntN(4))
 				for i := range field {
 					if field[i] = byte('A' + random.IntN(26)); random.IntN(rarity) == 0 {
 						field[i] = escaped[random.IntN(len(escaped))]

@@ -34,6 +34,7 @@ const (
 	asIs spelling = iota // canonical values that never hold a comma, quote or newline
 	asText
 	asHex
+	leftOut
 )
 
 func spellingOf(t value.Type) spelling {
@@ -50,77 +51,67 @@ func spellingOf(t value.Type) spelling {
 // encoder writes the rows of one set of objects.
 type encoder struct {
 	tokens
-	fields   []csvField
+	fields   []csvField // one for each column of the batch
+	texts    []int      // the fields that are asText
+	single   bool       // only one field is written
+	joiner   *targets.Joiner
 	uuids    []string // columns that follow the fields, with a random UUID in each row
 	numbered bool     // ends each row with its number, which orders the rows of a temporary table
 
-	number   int64 // the last row's: its line, unless lines fail to rise
-	specials specials
+	number int64 // the last row's: its line, unless lines fail to rise
 }
 
 type csvField struct {
 	name     string
-	column   int // in the batch
 	spelling spelling
 	emptied  bool // some row was given the empty token
 }
 
 // newEncoder writes the given columns of the plan or, with nil, all of them.
 func newEncoder(p *plan, columns []int) *encoder {
-	e := &encoder{tokens: p.tokens}
+	width := len(p.Spec.Columns)
+	e := &encoder{tokens: p.tokens, joiner: targets.NewJoiner(width, ',', ",\"\n\r"), single: width == 1 || len(columns) == 1}
 	for i, c := range p.Spec.Columns {
-		if columns == nil || slices.Contains(columns, i) {
-			e.fields = append(e.fields, csvField{name: c.Name, column: i, spelling: spellingOf(c.Type)})
+		f := csvField{name: c.Name, spelling: spellingOf(c.Type)}
+		if columns != nil && !slices.Contains(columns, i) {
+			f.spelling = leftOut
 		}
+		if f.spelling == asText {
+			e.texts = append(e.texts, i)
+		}
+		e.fields, e.joiner.Own[i] = append(e.fields, f), f.spelling != asIs
 	}
 	return e
 }
 
+// written are the fields that a staged row holds.
+func (e *encoder) written() []csvField {
+	return slices.DeleteFunc(slices.Clone(e.fields), func(f csvField) bool { return f.spelling == leftOut })
+}
+
 // names are the table's columns that a staged row holds, in order.
-func (e *encoder) names() []string {
-	names := make([]string, len(e.fields))
-	for i, f := range e.fields {
-		names[i] = f.name
+func (e *encoder) names() (names []string) {
+	for _, f := range e.written() {
+		names = append(names, f.name)
 	}
 	return append(names, e.uuids...)
 }
 
-// start turns to another batch, whose rows then go to appendRow in order.
-func (e *encoder) start() { e.specials = specials{} }
+// start turns to a row of a batch. That and the rest then go to appendRow in order.
+func (e *encoder) start(b *targets.Batch, row int) { e.joiner.Start(b, row) }
 
-func (e *encoder) appendRow(dst []byte, b *targets.Batch, row int) ([]byte, error) {
-	for i := range e.fields {
-		f := &e.fields[i]
-		at := row*b.Width + f.column
-		start, end := 0, int(b.Ends[at])
-		if at > 0 {
-			start = int(b.Ends[at-1])
+func (e *encoder) appendRow(dst []byte, b *targets.Batch, row int) (_ []byte, err error) {
+	for _, column := range e.texts {
+		field, _ := b.Field(row, column)
+		e.joiner.Own[column] = !hasBareEnds(field) || string(field) == e.null
+	}
+	for column := 0; column < b.Width; column++ {
+		if dst, column = e.joiner.Append(dst, row, column); column == b.Width {
+			break
 		}
-		field := b.Data[start:end]
-		null := len(field) == 0 && b.Nulls.Has(at)
-		switch {
-		case null && f.spelling == asIs && len(e.fields) > 1:
-			// An empty field is NULL to every type but text. Alone, it would be a blank line.
-		case null:
-			dst = append(dst, e.null...)
-		case f.spelling == asIs:
-			dst = appendBlock(dst, field)
-		case f.spelling == asText && string(field) != e.null:
-			if hasBareEnds(field) && (end <= e.specials.first || end <= e.specials.next(b.Data, start)) {
-				dst = appendBlock(dst, field)
-			} else {
-				dst = appendQuoted(dst, field)
-			}
-		case f.spelling == asHex && len(field) == 0:
-			f.emptied = true
-			dst = hex.AppendEncode(dst, e.empty)
-		case f.spelling == asHex && !bytes.Equal(field, e.empty):
-			dst = hex.AppendEncode(dst, field)
-		default:
-			return nil, pgerr.New(pgerr.DataException, "value equals a random token that copyfan uses in staged files").
-				WithLine(b.Lines[row]).WithColumn(f.name).WithHint("A restart of copyfan picks other tokens.")
+		if dst, err = e.appendField(dst, row, column); err != nil {
+			return nil, pgerr.From(err).WithLine(b.Lines[row])
 		}
-		dst = append(dst, ',')
 	}
 	for range e.uuids {
 		dst = append(appendRandomUUID(dst), ',')
@@ -133,41 +124,30 @@ func (e *encoder) appendRow(dst []byte, b *targets.Batch, row int) ([]byte, erro
 	return dst, nil
 }
 
-// appendBlock is append(dst, field...). It moves a short field as a whole block, through the
-// spare capacity of both, which costs less than a call that must branch on the length.
-func appendBlock(dst, field []byte) []byte {
-	const half, block = 16, 32
-	n := len(dst)
-	if len(field) > block || cap(field) < block || cap(dst)-n < block {
-		return append(dst, field...)
+// appendField appends a field that the joiner does not, with its comma.
+func (e *encoder) appendField(dst []byte, row, column int) ([]byte, error) {
+	f := &e.fields[column]
+	switch field, null, plain := e.joiner.Take(row, column); {
+	case f.spelling == leftOut:
+		return dst, nil
+	case null && f.spelling == asIs && !e.single:
+		// An empty field is NULL to every type but text. Alone, it would be a blank line.
+	case null:
+		dst = append(dst, e.null...)
+	case f.spelling == asIs, plain && !e.joiner.Own[column]:
+		dst = append(dst, field...)
+	case f.spelling == asText && string(field) != e.null:
+		dst = appendQuoted(dst, field)
+	case f.spelling == asHex && len(field) == 0:
+		f.emptied = true
+		dst = hex.AppendEncode(dst, e.empty)
+	case f.spelling == asHex && !bytes.Equal(field, e.empty):
+		dst = hex.AppendEncode(dst, field)
+	default:
+		return nil, pgerr.New(pgerr.DataException, "value equals a random token that copyfan uses in staged files").
+			WithColumn(f.name).WithHint("A restart of copyfan picks other tokens.")
 	}
-	to, from := dst[n:n+block], field[:block]
-	*(*[half]byte)(to), *(*[half]byte)(to[half:]) = [half]byte(from), [half]byte(from[half:])
-	return dst[:n+len(field)]
-}
-
-const needQuotes = ",\"\n\r"
-
-// specials remembers where each byte that needs quotes next occurs in a batch's slab.
-// Vectorised searches from one to the next cost far less than a look at each byte.
-type specials struct {
-	at    [len(needQuotes)]int
-	first int
-}
-
-// next returns the first place of any of them in slab[from:], or len(slab).
-func (s *specials) next(slab []byte, from int) int {
-	s.first = len(slab)
-	for i := range s.at {
-		if s.at[i] <= from {
-			s.at[i] = len(slab)
-			if n := bytes.IndexByte(slab[from:], needQuotes[i]); n >= 0 {
-				s.at[i] = from + n
-			}
-		}
-		s.first = min(s.first, s.at[i])
-	}
-	return s.first
+	return append(dst, ','), nil
 }
 
 // hasBareEnds reports whether text starts and ends in a way that needs no quotes.

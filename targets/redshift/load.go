@@ -105,7 +105,7 @@ func (l *load) stage(ctx context.Context, rows targets.Rows) error {
 	err := targets.Each(rows, func(b *targets.Batch) error {
 		l.rows += int64(b.Len())
 		for i, f := range sets {
-			f.start()
+			f.start(b, 0)
 			if err := writers[i].Write(b, f.appendRow); err != nil {
 				return err
 			}
@@ -204,7 +204,7 @@ func (l *load) copyInto(ctx context.Context, tx *pgfamily.Tx, f *files, table st
 
 // restoreEmpty turns the token for an empty VARBYTE into that value.
 func restoreEmpty(ctx context.Context, tx *pgfamily.Tx, f *files, table string, columns []string) error {
-	for i, field := range f.fields {
+	for i, field := range f.written() {
 		if !field.emptied {
 			continue
 		}

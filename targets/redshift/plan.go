@@ -75,7 +75,9 @@ func (p *plan) Check(b *targets.Batch, row int) error {
 	if 2*len(b.Bytes(row, row+1))+maxFieldOverhead*(b.Width+1) <= maxRowBytes {
 		return nil
 	}
-	staged, err := newEncoder(p, nil).appendRow(nil, b, row)
+	e := newEncoder(p, nil)
+	e.start(b, row)
+	staged, err := e.appendRow(nil, b, row)
 	if err != nil {
 		return err
 	}

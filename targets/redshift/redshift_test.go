@@ -46,6 +46,7 @@ func TestValuesThatEqualATokenAreRefused(t *testing.T) {
 	target := &Target{tokens: newTokens()}
 	e := newEncoder(newPlan(t, target, value.Type{}, value.Type{Kind: value.Bytea}), nil)
 	for column, b := range map[string]*targets.Batch{"c0": oneRow(target.tokens.null, "x"), "c1": oneRow("x", string(target.tokens.empty))} {
+		e.start(b, 0)
 		_, err := e.appendRow(nil, b, 0)
 		if err == nil || pgerr.From(err).Column != column || pgerr.From(err).Line != 7 {
 			t.Errorf("got %v, want an error at line 7, column %s", err, column)
@@ -58,6 +59,7 @@ func TestEncodingDoesNotAllocate(t *testing.T) {
 	e, b, dst := newEncoder(p, nil), oneRow(`a "b"`, "\x00", `{"a": 1}`), make([]byte, 0, 100)
 	e.numbered = true
 	if n := testing.AllocsPerRun(10, func() {
+		e.start(b, 0)
 		if _, err := e.appendRow(dst, b, 0); err != nil || p.Check(b, 0) != nil {
 			t.Fatal("the row was refused")
 		}
@@ -93,7 +95,7 @@ func TestTextIsQuotedExactlyWhenItMustBe(t *testing.T) {
 			b.EndRow(int64(row))
 		}
 		var got []byte
-		e.start()
+		e.start(b, 0)
 		for row := range b.Len() {
 			got, _ = e.appendRow(got, b, row)
 		}
@@ -258,7 +260,7 @@ func BenchmarkEncode(b *testing.B) {
 	var dst []byte
 	for b.Loop() {
 		dst, e.number = dst[:0], 1e6
-		e.start()
+		e.start(batch, 0)
 		for row := range batch.Len() {
 			dst, _ = e.appendRow(dst, batch, row)
 		}

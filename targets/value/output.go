@@ -22,9 +22,6 @@ func AppendText(dst []byte, t *Type, canonical []byte, s *Settings) []byte {
 	return append(dst, canonical...)
 }
 
-// PrintsAsHeld reports whether AppendText leaves every value of a type as it is.
-func PrintsAsHeld(t *Type, s *Settings) bool { return !t.Is(Bytea) && !s.restyles(t.Kind) }
-
 // restyles reports whether a kind is printed in other than its canonical form.
 func (s *Settings) restyles(kind Kind) bool {
 	switch kind {
