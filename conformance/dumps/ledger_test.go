@@ -1,6 +1,8 @@
 package dumps
 
 import (
+	"fmt"
+	"net/url"
 	"strings"
 	"testing"
 
@@ -59,4 +61,32 @@ func TestTypeThatTheLedgerLacksIsNamed(t *testing.T) {
 	}
 	s.run("INSERT INTO known (p) VALUES (NULL)")
 	s.holds("known", "g", "B")
+}
+
+// A role may have grants for nothing but its own tables and the markers.
+func TestTargetThatRefusesTheCopy(t *testing.T) {
+	t.Parallel()
+	role := rig.Unique("loader_")
+	s := openThrough(t, func(entry string) string { return strings.Replace(entry, "//postgres:", "//"+role+":", 1) }, postgres)
+	address, err := url.Parse(s.backends[0].URL)
+	if err != nil {
+		t.Fatal(err)
+	}
+	password, _ := address.User.Password()
+	s.directly(fmt.Sprintf(`CREATE ROLE %[1]s LOGIN PASSWORD '%s'; CREATE SCHEMA app AUTHORIZATION %[1]s;
+		CREATE TABLE copyfan_markers_v1 (load_id varchar(64), marker_key varchar(64), note varchar(255), PRIMARY KEY (load_id, marker_key));
+		GRANT ALL ON copyfan_markers_v1 TO %[1]s`, role, password))
+	t.Cleanup(func() { s.directly("DROP OWNED BY " + role + "; DROP ROLE " + role) })
+	warns := func(script string) {
+		t.Helper()
+		if result := s.Psql(script); result.ExitCode != 0 || !strings.Contains(result.Stderr, "copyfan_facts_v1") {
+			t.Errorf("%s gave %q", script, result.Stderr)
+		}
+	}
+	warns("CREATE TABLE app.things (id int, v text DEFAULT lower('X'))")
+	s.refuses("0A000", "INSERT INTO app.things (id) VALUES (1)")
+
+	s.directly("CREATE TABLE copyfan_facts_v1 (table_name text, fact_key text, fact_value text); CREATE TABLE other (id int); GRANT ALL ON other TO " + role)
+	warns("INSERT INTO other VALUES (1)")
+	s.holds("other", "id", "1")
 }
