@@ -59,3 +59,13 @@ func TestFactsOfVersion1(t *testing.T) {
 	contains(t, fresh.Psql("INSERT INTO people (id) VALUES (2)").Stderr, "0A000", `"name"`)
 	equal(t, fresh.Psql("SELECT * FROM sales", "-At").OK(t), "1|5\n")
 }
+
+func TestCopiesOfVersion1(t *testing.T) {
+	t.Parallel()
+	k := restore(t, "copies", "none")
+	k.proxy.Restart()
+	contains(t, k.proxy.Psql("INSERT INTO people (id) VALUES (1)").Stderr, "0A000", `"name"`)
+	contains(t, k.proxy.Psql("INSERT INTO sales_1 VALUES (2, 'word')").Stderr, "22P02")
+	k.proxy.Psql("INSERT INTO people VALUES (DEFAULT, 1, 'x'); TRUNCATE sales").OK(t)
+	equal(t, k.ask("SELECT *, (SELECT count(*) FROM sales_1) FROM people"), "1|x|0")
+}
