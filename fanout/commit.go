@@ -213,6 +213,10 @@ func (j *job) conclude(cause error) error {
 		}
 		return j.explain(cause, landed, err)
 	}
+	if err == nil && len(j.plan.followers()) > 0 {
+		j.lockTables()
+		_ = j.save(j.state(), anywhere) // if not, those in the way only give up later
+	}
 	for _, target := range j.plan.followers() {
 		if err == nil {
 			err = j.follow(ctx, target)

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"copyfan/fanout/declared"
-	"copyfan/fanout/ledger"
 	"copyfan/internal/pgerr"
 	"copyfan/targets"
 )
@@ -132,7 +131,7 @@ func (j *job) spoolTable(ctx context.Context, from *targets.Table, s *step) erro
 				}
 			}
 			s.Rows, s.digest = s.Rows+int64(b.Len()), s.digest.plus(sumRows(b))
-			j.update(func(r *ledger.Record) { r.Revision++ }) // those who wait for the table see progress
+			j.worked()
 			return g.add(b)
 		})
 	})

@@ -137,6 +137,10 @@ func (t *Txn) runDeletes(ctx context.Context, steps []*step) (err error) {
 			return err
 		}
 		if s.Mode == live {
+			// A load that is being recovered may need the locks that this would take.
+			if _, err := t.job.await(ctx, nil, []string{soleTag(s.Place)}, nil); err != nil {
+				return err
+			}
 			tx, err := t.open(ctx, t.liveOn(s.Place.Target), false)
 			if err == nil {
 				s.Rows, err = tx.Delete(ctx, s.query())
@@ -174,7 +178,11 @@ func (j *job) saveOldRows(ctx context.Context, s *step) error {
 		}
 		s.rows = j.dir.NewRows(s.file("rows"))
 		c := cutter{engine: j.engine, traits: j.target(s).Traits(), rows: s.rows}
-		if err := j.engine.aside(ctx, s.Place.Target, j.id, func(tx targets.Tx) error { return tx.Scan(ctx, q, c.add) }); err != nil {
+		save := func(b *targets.Batch) error {
+			j.worked()
+			return c.add(b)
+		}
+		if err := j.engine.aside(ctx, s.Place.Target, j.id, func(tx targets.Tx) error { return tx.Scan(ctx, q, save) }); err != nil {
 			return err
 		}
 		return c.into(s)

@@ -99,6 +99,9 @@ func (j *job) progress(target string, change func(*ledger.Progress)) {
 	})
 }
 
+// worked shows those who wait for the job that it is getting on.
+func (j *job) worked() { j.update(func(r *ledger.Record) { r.Work++ }) }
+
 func (j *job) snapshot() *ledger.Record {
 	j.mu.Lock()
 	defer j.mu.Unlock()

@@ -88,7 +88,9 @@ func (j *job) once(ctx context.Context, target, key, note string, work func(targ
 	started := time.Now()
 	err := j.transact(ctx, target, marker, work)
 	j.engine.cfg.Observer.Attempted(target, time.Since(started), err)
-	if pgerr.Is(err, pgerr.UniqueViolation) {
+	if err == nil {
+		j.worked()
+	} else if pgerr.Is(err, pgerr.UniqueViolation) {
 		markers, readErr := j.engine.cfg.Targets[target].Markers(ctx, j.id)
 		i := slices.IndexFunc(markers, func(m targets.Marker) bool { return m.Key == marker.Key })
 		switch {
@@ -164,6 +166,9 @@ func (j *job) pivotLanded(ctx context.Context) (bool, error) {
 	pivot := j.plan.Pivot
 	if pivot == "" || !j.mayHaveLanded(pivot, commitKey) {
 		return false, nil
+	}
+	if j.adopted() && !j.dir.Made() {
+		_ = j.save(j.state(), inSpool) // only the record leads to the void marker, so it should outlive the ledger
 	}
 	err := j.engine.retry(ctx, nil, func(ctx context.Context) error {
 		return withAttemptTimeout(ctx, func(ctx context.Context) error { return j.once(ctx, pivot, commitKey, void, nothing) })

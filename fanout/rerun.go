@@ -89,7 +89,7 @@ func planOf(r *ledger.Record) (p plan, err error) {
 func (t *Txn) lookBack(ctx context.Context, s *step) error {
 	j := t.job
 	var locks, excluding []string
-	if !s.Keyed || s.Mode == stream {
+	if !s.Keyed || s.Mode != deferred {
 		excluding = []string{soleTag(s.Place)}
 	}
 	if !s.Keyed && s.Mode == stream {

@@ -30,6 +30,9 @@ func digestTag(digest string) string { return "digest:" + digest }     // it is 
 func addingTag(p Place) string  { return "adding:" + p.String() }
 func mergingTag(p Place) string { return "merging:" + p.String() }
 
+// A follower's delete or merge may be replayed after its locks were lost, so no later load may commit there first.
+func followingTag(p Place) string { return "following:" + p.String() }
+
 // A load that locks keys takes the table or, with up to maxKeyTags rows, a tag for each key.
 const maxKeyTags = 200
 
@@ -163,6 +166,10 @@ func (j *job) await(ctx context.Context, locks, excluding []string, places []Pla
 		if err := setLocks(had); err != nil {
 			return nil, err
 		}
+		if isInTheWayOf(found[i], excluding) {
+			return nil, pgerr.New(pgerr.SerializationFailure, "load %s must be finished first, and may need this transaction's locks", found[i].ID).
+				WithHint("Run this job again.")
+		}
 		if now := progressOf(found[i]); now != progress {
 			progress, deadline = now, time.Now().Add(e.cfg.RetryDeadline)
 		}
@@ -180,6 +187,15 @@ func (e *Engine) stuckBehind(r *ledger.Record) error {
 		WithHint("See `copyfan loads %s`.", r.ID)
 }
 
+// isInTheWayOf reports whether a load is replaying its work where the waiting one has some of its own.
+func isInTheWayOf(r *ledger.Record, excluding []string) bool {
+	p, _ := planOf(r) // one that cannot be read is waited for
+	return slices.ContainsFunc(p.Steps, func(s *step) bool {
+		following := followingTag(s.Place)
+		return slices.Contains(excluding, following) && slices.Contains(r.Tags, following) && slices.Contains(r.Tags, soleTag(s.Place))
+	})
+}
+
 func (j *job) isBlockedBy(r *ledger.Record, excluding []string) bool {
 	for _, tag := range r.Tags {
 		if !slices.Contains(excluding, tag) {
@@ -195,7 +211,10 @@ func (j *job) isBlockedBy(r *ledger.Record, excluding []string) bool {
 }
 
 func progressOf(r *ledger.Record) int64 {
-	progress := r.Revision + r.Rows
+	progress := r.Work + r.Rows
+	if r.Fence == 1 { // every try at recovery revises the record, even one that fails
+		progress += r.Revision
+	}
 	for _, p := range r.Targets {
 		progress += p.Rows
 	}
@@ -209,6 +228,11 @@ func (t *Txn) takeTurn(ctx context.Context) (joined *job, err error) {
 	var locks, excluding []string
 	var places []Place
 	for _, s := range j.plan.Steps {
+		if s.Mode == live && s.Place.Target != j.plan.Pivot {
+			if excluding = addNew(excluding, followingTag(s.Place)); s.overwrites() {
+				locks = addNew(locks, followingTag(s.Place))
+			}
+		}
 		if s.Mode == live && !s.Delete && !s.accumulates() && t.reruns[s.Place].isFirstRun() {
 			continue // the target's own keys and locks are enough
 		}
@@ -240,7 +264,7 @@ func (t *Txn) takeTurn(ctx context.Context) (joined *job, err error) {
 	for _, place := range t.schema.lockedPlaces() {
 		locks, excluding = addNew(locks, schemaTag(place)), addNew(excluding, schemaTag(place), soleTag(place), busyTag(place))
 	}
-	if places = addNew(places, t.schema.dropped()...); len(places)+len(locks) == 0 {
+	if places = addNew(places, t.schema.dropped()...); len(places)+len(excluding) == 0 {
 		return nil, nil
 	}
 	digest := j.plan.digest(t.user)

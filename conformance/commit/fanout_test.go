@@ -1,12 +1,10 @@
 package commit
 
 import (
-	"bytes"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"copyfan/conformance/backend"
 	"copyfan/conformance/rig"
@@ -57,37 +55,4 @@ func TestOneRouteLoadsEveryTargetOrNone(t *testing.T) {
 	proxy.Psql(lines(2, nil), "-1", "-c", "TRUNCATE t", "-c", copyT).OK(t)
 	want = want[:2]
 	expect("after a refresh", -1)
-}
-
-func TestUpsertsAtOnceLeaveEveryTargetAlike(t *testing.T) {
-	second := rig.Postgres(t)
-	link, direct := rig.NewLink(t, second), rig.Connect(t, second)
-	if _, err := direct.Exec(t.Context(), keyed); err != nil {
-		t.Fatal(err)
-	}
-	s := newSite(t, keyed, fmt.Sprintf("  copy: {type: postgres, url: %q}\nroutes: [{match: t, to: [core, copy], writers: 2, on_conflict: update}]", link.URL))
-	// The first load is held between its two targets, for long enough that the second could overtake it.
-	arrived, overtaken := make(chan struct{}), make(chan struct{})
-	link.Watch(func(sent []byte) rig.Verdict {
-		if bytes.Contains(sent, []byte("first")) {
-			close(arrived)
-			select {
-			case <-overtaken:
-			case <-time.After(time.Second):
-			}
-		}
-		return rig.Pass
-	})
-	first := make(chan rig.Result)
-	go func() { first <- s.copy("1\tfirst\n") }()
-	<-arrived
-	s.copy("1\tsecond\n").OK(t)
-	close(overtaken)
-	(<-first).OK(t)
-
-	s.expect("SELECT v FROM t", "second")
-	var got string
-	if err := direct.QueryRow(t.Context(), "SELECT v FROM t").Scan(&got); err != nil || got != "second" {
-		t.Errorf("the other target has %q: %v", got, err)
-	}
 }

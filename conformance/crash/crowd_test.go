@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"copyfan/conformance/rig"
 )
@@ -46,13 +47,17 @@ func (s *site) crowd(j job, pick func() (fault, int)) (steps int) {
 	var when string
 	var killed bool
 	results := slices.Repeat([]rig.Result{{ExitCode: 1}}, clients)
-	failed := func(r rig.Result) bool { return r.ExitCode != 0 && (!j.clashes || !strings.Contains(r.Stderr, "23505")) }
+	failed := func(r rig.Result) bool {
+		return r.ExitCode != 0 && (!j.clashes || !strings.Contains(r.Stderr, "23505"))
+	}
 	for run := 0; slices.ContainsFunc(results, failed); run++ {
 		if run == mostRuns {
 			s.t.Fatalf("%sreruns keep failing: %+v\n%s", when, results, s.recentLog())
 		}
+		var f fault
 		if run < faultedRuns {
-			f, step := pick()
+			var step int
+			f, step = pick()
 			s.arm(f, step)
 			when += fmt.Sprintf("%s at step %d, ", f.name, step)
 			s.markerMayStay = s.markerMayStay || !j.keyless && strings.Contains(when, "kill") && strings.Contains(when, "Redis")
@@ -66,7 +71,7 @@ func (s *site) crowd(j job, pick func() (fault, int)) (steps int) {
 				running.Go(func() { results[c] = s.load(table, text, j.refresh) })
 			}
 		}
-		running.Wait()
+		s.outlast(f, &running)
 		steps = max(steps, s.arm(fault{}, 0))
 		killed = killed || s.proxy.Exited()
 		s.mend()
@@ -82,4 +87,20 @@ func (s *site) crowd(j job, pick func() (fault, int)) (steps int) {
 	}
 	s.expectRows(when+"in a crowd", table, want)
 	return steps
+}
+
+// outlast waits for the clients. A fault that lasts is mended meanwhile, or they would wait out the retry deadline.
+func (s *site) outlast(f fault, running *sync.WaitGroup) {
+	ended := make(chan struct{})
+	go func() { running.Wait(); close(ended) }()
+	for {
+		select {
+		case <-ended:
+			return
+		case <-time.After(2 * time.Second):
+			if !strings.HasPrefix(f.name, "kill") {
+				s.mend()
+			}
+		}
+	}
 }

@@ -84,6 +84,7 @@ type Record struct {
 	Targets map[string]Progress `json:"targets"`
 	Rows    int64               `json:"rows"`
 	Bytes   int64               `json:"bytes"`
+	Work    int64               `json:"work,omitempty"`    // batches dealt with in any way, by which others see progress
 	Origins []string            `json:"origins,omitempty"` // the files and objects that the rows came from
 	Digest  string              `json:"digest,omitempty"`
 	Error   string              `json:"error,omitempty"`
