@@ -17,8 +17,6 @@ func (t *Txn) putsOff(target string) bool {
 		slices.ContainsFunc(t.schema.Changes, func(c *change) bool { return c.Kind == declared.CreateTable && c.Place.Target == target })
 }
 
-func (l *liveTx) isOpen() bool { return l != nil && l.tx != nil }
-
 // startAgain rolls back a transaction that could not use a new table, if the spool can repeat its work.
 func (t *Txn) startAgain(target string) {
 	steps := t.planned().where(func(s *step) bool { return s.Place.Target == target && s.Mode == live })

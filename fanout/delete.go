@@ -136,11 +136,13 @@ func (t *Txn) runDeletes(ctx context.Context, steps []*step) (err error) {
 		if err := t.add(ctx, s); err != nil {
 			return err
 		}
-		if s.Mode == live {
-			// A load that is being recovered may need the locks that this would take.
-			if _, err := t.job.await(ctx, nil, []string{soleTag(s.Place)}, nil); err != nil {
+		// A load that is being recovered may need the locks that this one is about to take.
+		if s.Mode == live && !t.liveOn(s.Place.Target).isOpen() {
+			if _, err := t.job.await(ctx, claim{excluding: []string{soleTag(s.Place)}}); err != nil {
 				return err
 			}
+		}
+		if s.Mode == live {
 			tx, err := t.open(ctx, t.liveOn(s.Place.Target), false)
 			if err == nil {
 				s.Rows, err = tx.Delete(ctx, s.query())

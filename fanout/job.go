@@ -143,7 +143,7 @@ func (j *job) save(state ledger.State, how durability) error {
 
 	spoolErr := errors.ErrUnsupported
 	if how == inSpool || how == onDisk || how == anywhere && j.dir.Made() {
-		spoolErr = j.journal(r, how == onDisk || how == anywhere && (j.plan.Decided || len(j.plan.in(stream)) > 0))
+		spoolErr = j.journal(r, how == onDisk || how == anywhere && j.plan.usesBatches())
 		lost, err := j.dir.Lost()
 		if lost {
 			return j.takenOver()

@@ -22,6 +22,8 @@ type liveTx struct {
 	redoing     bool   // a redo has begun and not succeeded, so tx lacks earlier steps
 }
 
+func (l *liveTx) isOpen() bool { return l != nil && l.tx != nil }
+
 func (t *Txn) liveOn(target string) *liveTx {
 	if i := slices.IndexFunc(t.live, func(l *liveTx) bool { return l.target == target }); i >= 0 {
 		return t.live[i]

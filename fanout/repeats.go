@@ -81,7 +81,7 @@ func (l *Load) dropIfRepeat(ctx context.Context) (bool, error) {
 	}
 	t, j, id := l.txn, l.job, l.content.id(l)
 	// The lock lasts until the content is remembered, so a twin that runs at the same time waits.
-	if _, err := j.await(ctx, []string{id}, []string{id}, nil); err != nil {
+	if _, err := j.await(ctx, claim{locks: []string{id}, excluding: []string{id}}); err != nil {
 		return false, err
 	}
 	by, err := l.loadedBy(ctx, id)

@@ -88,20 +88,22 @@ func planOf(r *ledger.Record) (p plan, err error) {
 // lookBack finds the rows that earlier runs left where a step is about to write.
 func (t *Txn) lookBack(ctx context.Context, s *step) error {
 	j := t.job
-	var locks, excluding []string
-	if !s.Keyed || s.Mode != deferred {
-		excluding = []string{soleTag(s.Place)}
+	c := claim{places: []Place{s.Place}}
+	if !s.Keyed || s.Mode != deferred { // keyed rows can be spooled meanwhile
+		c.exclude(soleTag(s.Place))
 	}
 	if !s.Keyed && s.Mode == stream {
 		// Its rerun may start while it is still draining, and must not miss its last batches.
-		locks, excluding = excluding, append(excluding, busyTag(s.Place), schemaTag(s.Place))
+		c.ownTable(s.Place)
+		c.exclude(schemaTag(s.Place))
 	}
-	if t.reruns[s.Place] != nil && locks == nil {
+	if t.reruns[s.Place] != nil && c.locks == nil {
 		return nil
 	}
-	left, err := j.await(ctx, locks, excluding, []Place{s.Place})
-	if err == nil && len(left) > 0 && excluding == nil {
-		left, err = j.await(ctx, nil, []string{soleTag(s.Place)}, []Place{s.Place})
+	left, err := j.await(ctx, c)
+	if err == nil && len(left) > 0 && c.excluding == nil {
+		c.exclude(soleTag(s.Place))
+		left, err = j.await(ctx, c)
 	}
 	if err != nil || t.reruns[s.Place] != nil {
 		return err

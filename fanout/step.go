@@ -216,6 +216,9 @@ func (j *job) revive(ctx context.Context, s *step) error {
 	return err
 }
 
+// usesBatches reports whether the load may have committed anything before its end.
+func (p *plan) usesBatches() bool { return p.Decided || len(p.in(stream)) > 0 }
+
 // on returns the plan's steps in a target.
 func (p *plan) on(target string) []*step {
 	return p.where(func(s *step) bool { return s.Place.Target == target })

@@ -121,7 +121,8 @@ func (j *job) beforeUnmark(ctx context.Context) error {
 	}
 	j.plan.Locks = nil
 	// Without its markers, a load that was thought unfinished would be applied again.
-	if j.dir.Made() || j.adopted() {
+	// The record of one that never used batches is not synced, and has its outcome already.
+	if j.adopted() || j.dir.Made() && j.plan.usesBatches() {
 		return j.save(j.state(), anywhere)
 	}
 	return nil

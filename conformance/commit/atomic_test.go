@@ -157,6 +157,16 @@ func TestOperatorUndoesAnInterruptedLoad(t *testing.T) {
 	s.expectTidy()
 }
 
+func TestRecoveryFinishesAnUpsertWithItsConstants(t *testing.T) {
+	s := newSite(t, keyed+"; INSERT INTO t SELECT generate_series(1, 7000, 2), 'old'", routeAll("writers: 1"))
+	arrived, release := s.pauseAt(2)
+	go func() { <-arrived; s.Kill(); release() }()
+	failed(t, s.Psql("INSERT INTO t VALUES "+repeated(",(#, 'new')", 1, 7000)[1:]+" ON CONFLICT (id) DO UPDATE SET v = 'set'"), "connection")
+	s.Restart()
+	s.expectTidy()
+	s.expect("SELECT count(*) FROM t WHERE v = CASE id % 2 WHEN 1 THEN 'set' ELSE 'new' END", "7000")
+}
+
 func TestRedisOutageRefusesNewLoadsAndSparesCommittedOnes(t *testing.T) {
 	redis := rig.StartRedis(t)
 	s := newSite(t, keyed, routeAll("writers: 1")+"lease: 1s\nredis: "+redis.URL+"\n")

@@ -24,6 +24,7 @@ type job struct {
 	rows    int
 	keyless bool
 	refresh bool // TRUNCATE first, in the same transaction
+	merges  bool // the route updates rows that are there
 	// refused makes the first target refuse a row of the first run. The rerun has it corrected.
 	refused bool
 	// clashes is set where the target itself refuses the rerun of a load that had landed.
@@ -58,6 +59,8 @@ var jobs = []job{
 	{name: "dsql refresh undo", targets: to(backend.DSQL), route: "writers: 2", rows: severalBatches, refresh: true, refused: true},
 	{name: "dsql keyless refresh undo", targets: to(backend.DSQL), route: "writers: 2", rows: severalBatches, keyless: true, refresh: true, refused: true},
 	{name: "dsql stream keyless", targets: to(backend.DSQL), route: "writers: 2, commit: stream", rows: 2 * severalBatches, keyless: true},
+	{name: "dsql upsert", targets: to(backend.DSQL), route: "writers: 2, on_conflict: update", rows: severalBatches, merges: true},
+	{name: "postgres and mysql upsert", targets: to(backend.Postgres, backend.MySQL), route: "on_conflict: update", rows: 300, merges: true},
 	{name: "postgres", targets: to(backend.Postgres), rows: 300, clashes: true},
 	{name: "sqlite and mariadb refresh", targets: to(backend.SQLite, backend.MariaDB), rows: 300, refresh: true},
 	{name: "mysql keyless", targets: to(backend.MySQL), rows: 300, keyless: true},
@@ -139,13 +142,15 @@ func (s *site) try(j job, f fault, step int) int {
 	when := fmt.Sprintf("%s at step %d", f.name, step)
 	table := s.createTable(j)
 	oldText, old := input(-2, 3, "old")
-	if j.refresh {
+	if j.refresh || j.merges {
 		oldText, old = input(-j.rows/2, j.rows, "old") // half of them are overwritten
 	}
 	s.load(table, oldText, false).OK(t)
 	s.expectTidy(when + ", before the job")
 	text, want := input(1, j.rows, "new")
-	if !j.refresh {
+	if j.merges {
+		want = append(want, old[:j.rows/2+1]...)
+	} else if !j.refresh {
 		want = append(want, old...)
 	}
 

@@ -34,6 +34,7 @@ func TestDeclarationsOutliveTheLedger(t *testing.T) {
 	}
 	onEach(t, everyKind, func(_ *testing.T, s *site) {
 		check(s, func() {
+			s.settles() // only the ledger leads to the marker of a keyed load in one transaction
 			s.loseLedger()
 			s.Restart()
 		})
