@@ -35,7 +35,7 @@ type Traits struct {
 	MaxTxRows, MaxTxBytes int
 	// MaxWriters is how many transactions can usefully write to one table at once.
 	MaxWriters int
-	// FirstWriters, when set, is how many to start with, where the usual few would leave the target idle.
+	// FirstWriters, when set, is how many to start with, where a batch is too small for the usual few.
 	FirstWriters int
 
 	// PutsOnly marks a store with no transactions. Its Write replaces items by key

@@ -33,9 +33,6 @@ const (
 	// It may write 10 MiB, but how values, defaults and index entries count is not documented.
 	maxTxBytes = 4 << 20
 
-	// A batch spends much of its time waiting for its commit, so a few would leave the cluster idle.
-	firstWriters = 8
-
 	// A connection lives for 60 minutes, and its last transaction may take 5.
 	maxConnectionAge = 50 * time.Minute
 	// A cluster accepts 100 connections a second in bursts of 1,000, from all of its clients.
@@ -117,7 +114,7 @@ func classify(e *pgerr.Error) {
 
 // Traits implements targets.Target.
 func (*Target) Traits() targets.Traits {
-	return targets.Traits{MaxTxRows: maxTxRows, MaxTxBytes: maxTxBytes, MaxWriters: 64, FirstWriters: firstWriters, Schemas: true}
+	return targets.Traits{MaxTxRows: maxTxRows, MaxTxBytes: maxTxBytes, MaxWriters: 64, Schemas: true}
 }
 
 // Begin implements targets.Target.
