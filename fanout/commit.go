@@ -54,7 +54,7 @@ func (t *Txn) commitLoad(ctx context.Context) (*Receipt, error) {
 		return &Receipt{joined}, nil
 	}
 	if err == nil {
-		err = j.checkStillKeyless(ctx)
+		err = j.checkTables(ctx)
 	}
 	// Only the record leads a rerun to this load's marker, so it must outlive the ledger.
 	if err == nil && (small || j.plan.Schema != nil || slices.ContainsFunc(j.plan.Steps, func(s *step) bool { return s.Mode == live && s.accumulates() })) {

@@ -3,7 +3,6 @@ package fanout
 import (
 	"context"
 	"encoding/binary"
-	"slices"
 	"strings"
 
 	"copyfan/fanout/declared"
@@ -103,24 +102,4 @@ func (t *Txn) addKeys(ctx context.Context, set *keyset.Set, table *Table, names 
 		return nil
 	})
 	return added, withNull, err
-}
-
-// checkStillKeyless refuses rows that were planned for a table which has since been rebuilt
-// with a key, on a store that would let them overwrite one another.
-func (j *job) checkStillKeyless(ctx context.Context) error {
-	var seen []Place
-	for _, s := range j.plan.Steps {
-		if s.Keyed || s.table.Key != nil || s.table.Missing || !j.target(s).Traits().PutsOnly || slices.Contains(seen, s.Place) {
-			continue
-		}
-		seen = append(seen, s.Place)
-		table, err := j.editor(s.Place.Target, nil).describe(ctx, s.Place.Name)
-		if err == nil && table.Key != nil {
-			err = pgerr.New(pgerr.SerializationFailure, "%s was given a primary key during this load", s.Table).WithHint("Run the load again.")
-		}
-		if err != nil {
-			return blame(s.Place.Target, err)
-		}
-	}
-	return nil
 }

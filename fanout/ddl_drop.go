@@ -39,6 +39,11 @@ func (t *Txn) DropTables(ctx context.Context, dests []Destination, cascade bool)
 		if err := t.change(ctx, c); err != nil {
 			return t.note(blame(c.Place.Target, err))
 		}
+		if c.When == atCommit {
+			if err := t.job.announceEmptying(c.Table); err != nil {
+				return t.note(err)
+			}
+		}
 		t.schema.define(c)
 	}
 	return nil

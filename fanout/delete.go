@@ -63,7 +63,7 @@ func referrersFirst(steps []*step) ([]*step, error) {
 	return ordered, nil
 }
 
-func (t *Txn) deleteFrom(ctx context.Context, table *Table, where []targets.Condition) (int64, error) {
+func (t *Txn) deleteFrom(ctx context.Context, table *Table, where []targets.Condition, alone bool) (int64, error) {
 	steps, err := t.deleteSteps(table, where)
 	if err != nil {
 		return 0, t.note(err)
@@ -71,6 +71,12 @@ func (t *Txn) deleteFrom(ctx context.Context, table *Table, where []targets.Cond
 	for _, s := range steps {
 		if err := t.refuseLastingDelete(s); err != nil {
 			return 0, t.note(blame(s.Place.Target, err))
+		}
+		s.Counted = s.Mode == deferred && !alone
+	}
+	if t.isNewTo(table) {
+		if _, err := t.awaitTag(ctx, emptyingTag(table.Name)); err != nil {
+			return 0, t.note(err)
 		}
 	}
 	if err := t.runDeletes(ctx, steps); err != nil {
@@ -136,6 +142,11 @@ func (t *Txn) runDeletes(ctx context.Context, steps []*step) (err error) {
 		if err := t.add(ctx, s); err != nil {
 			return err
 		}
+		if s.Mode == deferred && s.Truncate {
+			if err := t.job.announceEmptying(s.Table); err != nil {
+				return err
+			}
+		}
 		// A load that is being recovered may need the locks that this one is about to take.
 		if s.Mode == live && !t.liveOn(s.Place.Target).isOpen() {
 			if _, err := t.job.await(ctx, claim{excluding: []string{soleTag(s.Place)}}); err != nil {
@@ -189,6 +200,9 @@ func (j *job) saveOldRows(ctx context.Context, s *step) error {
 		}
 		return c.into(s)
 	})
+	if err == nil {
+		err = s.checkDeleted(int64(s.rows.Count()))
+	}
 	if err == nil {
 		err = s.rows.Sync()
 	}

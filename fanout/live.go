@@ -167,7 +167,10 @@ func (t *Txn) redo(ctx context.Context, l *liveTx, sp Savepoint) error {
 // replay does a spooled step in one transaction. A stream's batches have committed on their own.
 func (j *job) replay(ctx context.Context, tx targets.Tx, s *step) (err error) {
 	if s.Delete {
-		_, err = tx.Delete(ctx, s.query())
+		var found int64
+		if found, err = tx.Delete(ctx, s.query()); err == nil {
+			err = s.checkDeleted(found)
+		}
 	} else if s.Batches > 0 && s.Mode != stream {
 		err = j.writeAll(ctx, tx, s, &spooledRows{step: s})
 	}

@@ -96,6 +96,7 @@ func (t *Txn) Prepare(ctx context.Context, table *Table, opts LoadOptions) (*Loa
 	if err := l.holdBackRepeats(); err != nil {
 		return nil, t.note(err)
 	}
+	first := t.isNewTo(table)
 	if err := t.add(ctx, l.steps...); err != nil {
 		return nil, t.note(err)
 	}
@@ -105,7 +106,7 @@ func (t *Txn) Prepare(ctx context.Context, table *Table, opts LoadOptions) (*Loa
 	}
 	for _, s := range l.steps {
 		s.verifier = l.job.newVerifier(s, opts.Verify)
-		if err := t.lookBack(ctx, s); err != nil {
+		if err := t.lookBack(ctx, s, first); err != nil {
 			return nil, t.note(err)
 		}
 	}

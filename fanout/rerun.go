@@ -86,7 +86,8 @@ func planOf(r *ledger.Record) (p plan, err error) {
 }
 
 // lookBack finds the rows that earlier runs left where a step is about to write.
-func (t *Txn) lookBack(ctx context.Context, s *step) error {
+// The transaction's first statement on a table also waits for any other that is emptying it.
+func (t *Txn) lookBack(ctx context.Context, s *step, first bool) error {
 	j := t.job
 	c := claim{places: []Place{s.Place}}
 	if !s.Keyed || s.Mode != deferred { // keyed rows can be spooled meanwhile
@@ -100,8 +101,11 @@ func (t *Txn) lookBack(ctx context.Context, s *step) error {
 	if t.reruns[s.Place] != nil && c.locks == nil {
 		return nil
 	}
+	if first {
+		c.exclude(emptyingTag(s.Table))
+	}
 	left, err := j.await(ctx, c)
-	if err == nil && len(left) > 0 && c.excluding == nil {
+	if err == nil && len(left) > 0 && !slices.Contains(c.excluding, soleTag(s.Place)) {
 		c.exclude(soleTag(s.Place))
 		left, err = j.await(ctx, c)
 	}

@@ -66,6 +66,8 @@ type step struct {
 	Delete bool   `json:"delete,omitempty"`
 	// Truncate is set on the delete of a TRUNCATE.
 	Truncate bool `json:"truncate,omitempty"`
+	// Counted is set on a delete that must remove no more than the Rows that its client was told of.
+	Counted bool `json:"counted,omitempty"`
 
 	Where         []targets.Condition  `json:"where,omitempty"`
 	Columns       []targets.Column     `json:"columns,omitempty"`

@@ -38,8 +38,9 @@ func (t *Txn) Count(ctx context.Context, table *Table, where []targets.Condition
 }
 
 // Delete removes the rows that match from a table and its parts, and counts those in their first target.
-func (t *Txn) Delete(ctx context.Context, table *Table, where []targets.Condition) (int64, error) {
-	return sumOver(table, func(part *Table) (int64, error) { return t.deleteFrom(ctx, part, where) })
+// alone promises that Commit follows at once.
+func (t *Txn) Delete(ctx context.Context, table *Table, where []targets.Condition, alone bool) (int64, error) {
+	return sumOver(table, func(part *Table) (int64, error) { return t.deleteFrom(ctx, part, where, alone) })
 }
 
 func sumOver(table *Table, count func(*Table) (int64, error)) (total int64, err error) {

@@ -27,6 +27,9 @@ func mergingTag(p Place) string { return "merging:" + p.String() }
 // A follower's delete or merge may be replayed after its locks were lost, so no later load may commit there first.
 func followingTag(p Place) string { return "following:" + p.String() }
 
+// A TRUNCATE or DROP that waits for its commit would take the rows of a load that came after it.
+func emptyingTag(table string) string { return "emptying:" + table }
+
 func (p *plan) tags(state ledger.State) (tags []string) {
 	if state.Active() || len(p.Closes)+len(p.Contents) > 0 {
 		tags = slices.Clone(p.Locks)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"copyfan/fanout/declared"
 	"copyfan/fanout/ledger"
 	"copyfan/targets"
 )
@@ -27,7 +28,9 @@ func (t *Txn) takeTurn(ctx context.Context) (joined *job, err error) {
 		}
 	}
 	for _, place := range t.schema.lockedPlaces() {
-		c.own(schemaTag(place))
+		if c.lock(schemaTag(place)); !t.setsCountersUnderLock(place) {
+			c.exclude(schemaTag(place))
+		}
 		c.exclude(soleTag(place), busyTag(place))
 	}
 	if c.places = addNew(c.places, t.schema.dropped()...); len(c.places)+len(c.excluding) == 0 {
@@ -50,6 +53,15 @@ func (t *Txn) takeTurn(ctx context.Context) (joined *job, err error) {
 		}
 	}
 	return nil, t.settleReruns(ctx, c.places, left)
+}
+
+// setsCountersUnderLock reports whether the transaction has written to a table and changes only its
+// counters. It must then not wait for another's change to the table, which may be waiting for its lock.
+func (t *Txn) setsCountersUnderLock(place Place) bool {
+	changes := slices.DeleteFunc(slices.Clone(t.schema.Changes), func(c *change) bool { return c.Place != place && c.storedPlace() != place })
+	return !slices.ContainsFunc(changes, func(c *change) bool {
+		return c.Kind != declared.SetCounter || !slices.ContainsFunc(t.job.plan.at(c.storedPlace()), func(s *step) bool { return s.Mode == live })
+	})
 }
 
 // claimWritten adds what a live or streamed step needs. Such a step must not wait

@@ -57,11 +57,12 @@ func (s *session) planDelete(ctx context.Context, st statement.Delete, p *expr.P
 		if err != nil || !possible {
 			return "DELETE 0", err
 		}
-		remove := s.tx.Txn.Delete
+		var n int64
 		if s.tx.Rehearsing("DELETE") {
-			remove = s.tx.Txn.Count
+			n, err = s.tx.Txn.Count(ctx, t.Table, where)
+		} else {
+			n, err = s.tx.Txn.Delete(ctx, t.Table, where, c.alone)
 		}
-		n, err := remove(ctx, t.Table, where)
 		return countTag("DELETE", n), err
 	}}, err
 }

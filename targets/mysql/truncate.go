@@ -22,6 +22,24 @@ func (x *tx) truncate(ctx context.Context, name targets.Name, referrers []target
 	if err := x.takeTurn(ctx, name); err != nil {
 		return 0, err
 	}
+	var total int64
+	for range mostPasses {
+		n, err := x.deleteAll(ctx, name, referrers)
+		if total += n; err != nil || n == 0 {
+			return total, err
+		}
+		if left, err := x.number(ctx, "SELECT EXISTS (SELECT 1 FROM "+plain.Table(name)+")"); err != nil || left == 0 {
+			return total, err
+		}
+	}
+	return total, nil
+}
+
+// A DELETE waits for a load that it runs into and removes its rows, but for those that the load has since put
+// behind it. Another pass takes these. mostPasses keeps a steady flow of new rows from making that endless.
+const mostPasses = 4
+
+func (x *tx) deleteAll(ctx context.Context, name targets.Name, referrers []targets.Referrer) (int64, error) {
 	statement := "DELETE FROM " + plain.Table(name)
 	n, err := x.exec(ctx, statement)
 	if !heldByOwnRows(err, append(slices.Clip(referrers), targets.Referrer{Table: name})) {

@@ -1,0 +1,95 @@
+package fanout
+
+import (
+	"cmp"
+	"context"
+	"reflect"
+	"slices"
+	"time"
+
+	"copyfan/fanout/ledger"
+	"copyfan/internal/pgerr"
+	"copyfan/targets"
+)
+
+// A statement that waits for the commit holds no lock in its target, so others can work on its table
+// meanwhile. This file keeps that from costing rows: they wait, or the commit fails with 40001.
+
+// announceEmptying makes later loads of a table wait for this transaction, whose commit would remove their rows.
+func (j *job) announceEmptying(table string) error {
+	if slices.Contains(j.plan.Locks, emptyingTag(table)) {
+		return nil
+	}
+	j.plan.Locks = append(slices.Clip(j.plan.Locks), emptyingTag(table))
+	return j.save(ledger.Receiving, inLedger)
+}
+
+// isNewTo reports whether the transaction has yet to change a table. One that has comes before
+// any that is emptying it now, and must not wait: the other may be waiting for its locks.
+func (t *Txn) isNewTo(table *Table) bool {
+	return !slices.ContainsFunc(t.planned().Steps, func(s *step) bool { return s.Table == table.Name }) &&
+		!slices.ContainsFunc(t.schema.Changes, func(c *change) bool { return c.Table == table.Name })
+}
+
+// checkDeleted refuses a delete that has found more rows than its client was told of.
+func (s *step) checkDeleted(found int64) error {
+	if !s.Counted || found <= s.Rows {
+		return nil
+	}
+	return mustRunAgain("others have added rows to %s that this transaction's DELETE would remove", s).
+		WithDetail("It matched %s, and now matches %d.", counted(s.Rows, "row", "rows"), found)
+}
+
+func mustRunAgain(format string, s *step) *pgerr.Error {
+	return pgerr.New(pgerr.SerializationFailure, format, s.Table).WithClass(pgerr.Fatal).WithHint("Run the transaction again.")
+}
+
+// trustedFor is how long a table is taken to be as it was described, which spares a short load a second look.
+const trustedFor = time.Second
+
+// checkTables refuses deferred steps that were planned for a table which has changed since.
+func (j *job) checkTables(ctx context.Context) error {
+	recent := time.Since(j.snapshot().Started) < trustedFor
+	tables := map[Place]*targets.Table{}
+	for _, s := range j.plan.in(deferred) {
+		// A store that overwrites would not refuse rows that share a new key.
+		keyless := j.target(s).Traits().PutsOnly && !s.Keyed && s.table.Key == nil
+		if s.table.Missing || recent && !keyless {
+			continue
+		}
+		var err error
+		if tables[s.Place] == nil {
+			tables[s.Place], err = j.editor(s.Place.Target, nil).describe(ctx, s.Place.Name)
+		}
+		switch table := tables[s.Place]; {
+		case err != nil:
+		case keyless && table.Key != nil:
+			err = mustRunAgain("%s was given a primary key during this load", s)
+		case !s.stillFits(table):
+			err = mustRunAgain("the columns of %s were changed during this load", s)
+		}
+		if err != nil {
+			return blame(s.Place.Target, err)
+		}
+	}
+	return nil
+}
+
+// stillFits reports whether a table has the columns that the step's rows were checked for. A delete
+// saves whole rows for its undo, so it must know every column.
+func (s *step) stillFits(table *targets.Table) bool {
+	if s.Delete && len(table.Columns) != len(s.table.Columns) {
+		return false
+	}
+	return !slices.ContainsFunc(s.table.Columns, func(was targets.Column) bool {
+		if !s.Delete && targets.FindColumn(s.Columns, was.Name) < 0 {
+			return false
+		}
+		i := targets.FindColumn(table.Columns, was.Name)
+		if i < 0 {
+			return true
+		}
+		is := table.Columns[i]
+		return !reflect.DeepEqual(cmp.Or(was.Declared, &was.Type), cmp.Or(is.Declared, &is.Type))
+	})
+}
