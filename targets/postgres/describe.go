@@ -33,8 +33,8 @@ var catalogQuery = pgfamily.CatalogQuery{
 		"(SELECT NOT collisdeterministic FROM pg_catalog.pg_collation WHERE oid = a.attcollation)",
 	},
 	Triggered: "c.relhastriggers AND EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = c.oid AND " + insertTrigger + ")",
-	// Triggers on the table are what enforces a foreign key to it.
-	Referenced: "(SELECT relhastriggers FROM pg_catalog.pg_class WHERE oid = (SELECT to_regclass($1)))",
+	// Triggers on the table are what enforces a foreign key to it. Before version 15, only its partitions have them.
+	Referenced: "(SELECT relhastriggers OR relkind = 'p' FROM pg_catalog.pg_class WHERE oid = (SELECT to_regclass($1)))",
 }
 
 func describe(ctx context.Context, r pgfamily.Runner, name targets.Name) (*targets.Table, error) {

@@ -104,3 +104,12 @@ func TestLargeMerges(t *testing.T) {
 		f.Equal(f.Rows("t"), c.want...)
 	}
 }
+
+// Before version 15, a partitioned table has no trigger for a foreign key to it.
+func TestKeyToAPartitionedTableWithNoTriggers(t *testing.T) {
+	f := setUp(t, `CREATE TABLE t (n int PRIMARY KEY) PARTITION BY RANGE (n); CREATE TABLE leaf PARTITION OF t DEFAULT;
+		CREATE TABLE child (n int REFERENCES t ON DELETE CASCADE); UPDATE pg_class SET relhastriggers = false WHERE oid = 't'::regclass`)
+	if r := f.Table("t").Referrers; len(r) != 1 || r[0].Table.Table != "child" || !r[0].Cascades {
+		t.Errorf("got %+v", r)
+	}
+}
