@@ -147,3 +147,17 @@ SELECT * FROM orders ORDER BY id;
 	}
 	s.old.want(`SELECT body FROM notes`, "kept")
 }
+
+// The delete trigger makes TRUNCATE lock the table, which the session's other connection must not wait for.
+func TestRefreshOfATableInTheUpstreamsOwnDatabase(t *testing.T) {
+	t.Parallel()
+	url := rig.Postgres(t)
+	target := open(t, url)
+	target.do(ordersTable + `INSERT INTO orders VALUES (1, 'old');
+		CREATE FUNCTION audit() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN old; END';
+		CREATE TRIGGER audit AFTER DELETE ON orders FOR EACH ROW EXECUTE FUNCTION audit()`)
+	proxy := rig.Proxy(t, fmt.Sprintf("upstream: %q\ntargets: {core: {type: postgres, url: %[1]q}}\nroutes: [{match: orders, to: [core]}]", url)+users)
+	open(t, proxy.URL()).do(`SET statement_timeout = '30s'; TRUNCATE orders; CREATE TEMP TABLE stage (LIKE orders INCLUDING DEFAULTS);
+		INSERT INTO stage VALUES (2, 'new'); INSERT INTO orders SELECT * FROM stage`)
+	target.want(`SELECT id, note FROM orders`, "2|none")
+}

@@ -116,7 +116,8 @@ func (s *Session) Defaults(ctx context.Context, schema, table string) (map[strin
 	if err := s.catchUp(ctx, false); err != nil {
 		return nil, err
 	}
-	rows, err := ask(ctx, s, `SELECT a.attname, pg_catalog.pg_get_expr(d.adbin, d.adrelid)
+	// Given the table, pg_get_expr would wait for its lock, which this transaction may hold in a target.
+	rows, err := ask(ctx, s, `SELECT a.attname, pg_catalog.pg_get_expr(d.adbin, 0)
 		FROM pg_catalog.pg_attrdef d JOIN pg_catalog.pg_attribute a ON (a.attrelid, a.attnum) = (d.adrelid, d.adnum)
 		WHERE d.adrelid = pg_catalog.to_regclass($1 ->> 0) AND a.attgenerated = '' AND NOT EXISTS (
 			SELECT FROM pg_catalog.pg_depend WHERE classid = d.tableoid AND objid = d.oid AND deptype = 'n'
