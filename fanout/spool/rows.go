@@ -111,7 +111,9 @@ func (r *Rows) Append(b *targets.Batch) error {
 }
 
 func (r *Rows) write(frame []byte) (offset int64, err error) {
-	r.parity.add(frame)
+	if !r.file.scratch {
+		r.parity.add(frame)
+	}
 	return r.file.Append(frame)
 }
 
