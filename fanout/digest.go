@@ -53,6 +53,7 @@ func (s *step) digesting(rows targets.Rows) targets.Rows {
 }
 
 // digest identifies a user's statements and their rows, so that a rerun can be recognised.
+// Records store it, so it must not change. updatesLike compares what it leaves out.
 func (p *plan) digest(user string) string {
 	hash := xxh3.New()
 	_, _ = fmt.Fprintf(hash, "%q", user)
@@ -61,7 +62,12 @@ func (p *plan) digest(user string) string {
 		for _, c := range s.Columns {
 			_, _ = fmt.Fprintf(hash, " %q", c.Name)
 		}
-		_, _ = hash.WriteString(s.upsertClause())
+		for _, a := range s.Set {
+			if a.Function != "" { // a rerun's now() is not the first run's
+				a.Value = nil
+			}
+			_, _ = fmt.Fprintf(hash, " %q %q %t %s", a.Column.Name, a.Value, a.Null, a.Function)
+		}
 		for _, c := range s.Where {
 			_, _ = fmt.Fprintf(hash, " %q %s %q", c.Column.Name, c.Op, c.Values)
 		}

@@ -46,7 +46,7 @@ func (t *Txn) takeTurn(ctx context.Context) (joined *job, err error) {
 		return nil, err
 	}
 	for _, r := range left {
-		if r.Unanswered && r.Digest == digest {
+		if r.Unanswered && r.Digest == digest && j.plan.updatesLike(r) {
 			if joined, err := t.join(ctx, r); joined != nil || err != nil {
 				return joined, err
 			}

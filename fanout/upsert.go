@@ -2,7 +2,10 @@ package fanout
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
+	"copyfan/fanout/ledger"
 	"copyfan/internal/pgerr"
 	"copyfan/targets"
 )
@@ -52,7 +55,7 @@ func (l *Load) planConstants(s *step, i int, traits targets.Traits) (err error) 
 	}
 	for n, column := range probe.Columns {
 		field, null := row.Field(0, n)
-		s.Set = append(s.Set, targets.Assignment{Column: column, Value: field, Null: null})
+		s.Set = append(s.Set, targets.Assignment{Column: column, Value: field, Null: null, Function: l.opts.Set[n].Function})
 	}
 	return nil
 }
@@ -66,4 +69,12 @@ func (s *step) upsertClause() (clause string) {
 		clause += fmt.Sprintf(" %q %q %t", a.Column.Name, a.Value, a.Null)
 	}
 	return clause
+}
+
+// updatesLike reports whether an earlier load with the same digest changed the same columns of existing rows.
+func (p *plan) updatesLike(r *ledger.Record) bool {
+	earlier, err := planOf(r)
+	return err == nil && slices.EqualFunc(p.Steps, earlier.Steps, func(a, b *step) bool {
+		return slices.EqualFunc(a.UpdateColumns, b.UpdateColumns, strings.EqualFold)
+	})
 }

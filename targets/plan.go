@@ -54,6 +54,8 @@ type Assignment struct {
 	Column Column `json:"column"`
 	Value  []byte `json:"value,omitempty"`
 	Null   bool   `json:"null,omitempty"`
+	// Function names the one that gave the value, if it takes no argument.
+	Function string `json:"-"`
 }
 
 // Sets reports whether Set has a constant for the column.

@@ -111,6 +111,26 @@ func TestClientThatHungUpIsJoinedByItsRerun(t *testing.T) {
 	s.expectTidy()
 }
 
+func TestRerunIsJoinedAlthoughItsNowIsLater(t *testing.T) {
+	s := newSite(t, keyless+"; CREATE TABLE runs (id int PRIMARY KEY, v text, w int, at timestamptz); INSERT INTO runs VALUES (1)", routeAll("writers: 1"))
+	job := func(set string) string {
+		return script("BEGIN;", inline("t", lines(7000, nil)), "INSERT INTO runs (id, w) VALUES (1, 1) ON CONFLICT (id) DO UPDATE SET at = now(), "+set+"; COMMIT")
+	}
+	arrived, release := s.pauseAt(2)
+	go func() { <-arrived; s.Kill(); release() }()
+	failed(t, s.Psql(job("v = 'a'")), "connection")
+	s.Restart()
+
+	for _, next := range []struct{ set, stored string }{
+		{"v = 'b'", "(14000,b)"},                 // another job
+		{"v = 'a', w = excluded.w", "(21000,a)"}, // and another
+		{"v = 'a'", "(21000,a)"},
+	} {
+		s.Psql(job(next.set)).OK(t)
+		s.expect("SELECT (count(*), min(runs.v)) FROM t, runs", next.stored)
+	}
+}
+
 func TestAnswerThatTheNetworkLostIsJoinedByItsRerun(t *testing.T) {
 	s := newSite(t, keyless, routeAll("writers: 1"))
 	arrived, release := s.pauseAt(2)

@@ -26,6 +26,16 @@ func TestPartialLoadOfVersion1(t *testing.T) {
 	}
 }
 
+func TestUnansweredUpsertOfVersion1(t *testing.T) {
+	t.Parallel()
+	k := restore(t, "unanswered", "file")
+	k.proxy.Restart()
+	contains(t, k.rerun().Stderr, "already stored by load")
+	k.awaitTidy()
+	equal(t, k.ask(summary), "2|2|1|2")
+	equal(t, k.ask("SELECT * FROM stock ORDER BY id"), "1|new\n2|two")
+}
+
 func TestSkipRepeatsOfVersion1(t *testing.T) {
 	t.Parallel()
 	k := restore(t, "repeats", "file")

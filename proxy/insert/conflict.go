@@ -100,8 +100,21 @@ func (c *conflict) apply(ctx context.Context, env *expr.Env, args expr.Args, opt
 			return err
 		}
 		options.UpdateColumns = append(options.UpdateColumns, k.column.Name)
-		options.Set = append(options.Set, targets.Assignment{Column: k.column, Value: v.Bytes, Null: v.Null})
+		options.Set = append(options.Set, targets.Assignment{Column: k.column, Value: v.Bytes, Null: v.Null, Function: functionOf(k.value)})
 		options.SkipRepeats = false // the same rows do not make it the same statement
 	}
 	return nil
+}
+
+// functionOf names the function in a value such as now() or now()::date.
+func functionOf(e statement.Expr) string {
+	switch e := e.(type) {
+	case statement.Cast:
+		return functionOf(e.Value)
+	case statement.Call:
+		if len(e.Args) == 0 {
+			return e.Name
+		}
+	}
+	return ""
 }

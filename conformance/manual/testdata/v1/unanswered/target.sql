@@ -1,0 +1,16 @@
+CREATE TABLE public.copyfan_markers_v1 (
+    load_id character varying(64) NOT NULL,
+    marker_key character varying(64) NOT NULL,
+    note character varying(255) NOT NULL
+);
+CREATE TABLE public.events (
+    n integer
+);
+CREATE TABLE public.stock (
+    id integer PRIMARY KEY,
+    name text
+);
+INSERT INTO public.events VALUES (1), (2);
+INSERT INTO public.stock VALUES (1, 'new'), (2, 'two');
+ALTER TABLE ONLY public.copyfan_markers_v1
+    ADD CONSTRAINT copyfan_markers_v1_pkey PRIMARY KEY (load_id, marker_key);
