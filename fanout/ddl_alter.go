@@ -72,7 +72,7 @@ func (ed *editor) alter(ctx context.Context, c *change) error {
 	case declared.SetDefault:
 		return ed.apply(ctx, targets.SetDefault{Table: table, Column: columns[0], Default: c.Default})
 	case declared.SetCounter:
-		return ed.apply(ctx, targets.SetCounter{Table: table, Column: columns[0], Next: c.Next})
+		return ed.apply(ctx, targets.SetCounter{Table: table, Column: columns[0], Next: c.Next, Restart: c.Restart})
 	default:
 		parent, err := ed.describe(ctx, c.Parent)
 		if err != nil {

@@ -128,6 +128,8 @@ func (ed *editor) perform(ctx context.Context, c *change) error {
 func (ed *editor) cannotHold(c *change, err error) bool {
 	// The others would have ended a live transaction.
 	unfit := ed.tx == nil && hasCode(err, pgerr.ProgramLimitExceeded, pgerr.TooManyColumns, pgerr.DatatypeMismatch, pgerr.UndefinedObject)
+	// A user who may empty a table need not have the right to alter it.
+	unfit = unfit || ed.tx == nil && c.Restart && pgerr.Is(err, pgerr.InsufficientPrivilege)
 	return c.Kind != declared.AddKey && (unfit || pgerr.Is(err, pgerr.FeatureNotSupported))
 }
 
@@ -135,7 +137,7 @@ func (ed *editor) cannotHold(c *change, err error) bool {
 func (ed *editor) skip(ctx context.Context, c *change, cause error) error {
 	notice := c.skipped(cause)
 	d, err := ed.definition(ctx, c)
-	if c.Kind == declared.SetDefault || c.Kind == declared.SetCounter && c.Next != 1 && d.Columns != nil {
+	if c.Kind == declared.SetDefault || c.Kind == declared.SetCounter && !c.Restart && c.Next != 1 && d.Columns != nil {
 		reason := fmt.Sprintf("its %s could not be set in target %s", c.Kind, c.Place.Target)
 		ed.schema().Facts.Learn(declared.TableSubject(c.Table), declared.UnfilledKey(c.Columns[0], c.Place.Target), reason)
 		notice.Hint = "A load that leaves the column out will be refused."

@@ -108,6 +108,11 @@ func (ed *editor) rebuild(ctx context.Context, c *change) error {
 	if err := ed.place(ctx, c, d); err != nil {
 		return err
 	}
+	noted, err := ed.definition(ctx, c)
+	if err != nil {
+		return err
+	}
+	d.Extras = noted.Extras // with the old table's counters
 	return ed.restoreExtras(ctx, c, d)
 }
 
@@ -120,6 +125,9 @@ func (ed *editor) supersede(ctx context.Context, c *change, d declared.Definitio
 	}
 	if err == nil && c.Stage == filling {
 		if err = ed.fillShadow(ctx, c, d, old); err == nil {
+			err = ed.noteCounters(ctx, c, d, old)
+		}
+		if err == nil {
 			err = ed.reach(c, filled)
 		}
 	}

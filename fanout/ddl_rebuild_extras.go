@@ -11,6 +11,30 @@ import (
 	"copyfan/targets"
 )
 
+// noteCounters puts in the definition where an old table's counters stand, which its
+// rows do not show once the highest have been deleted.
+func (ed *editor) noteCounters(ctx context.Context, c *change, d declared.Definition, old *targets.Table) error {
+	for i, column := range d.Columns {
+		if column.Default == nil || column.Default.Kind != targets.Counter || !old.Columns[i].HasDefault {
+			continue
+		}
+		var next int64
+		err := ed.read(ctx, func(ctx context.Context, tx targets.Tx) (err error) {
+			if drawer, ok := tx.(targets.CounterDrawer); ok {
+				next, err = drawer.Draw(ctx, old, old.Columns[i].Name)
+			}
+			return err
+		})
+		// One that cannot be read goes by the rows.
+		if err != nil && (isTransient(err) || ctx.Err() != nil) {
+			return err
+		} else if err == nil && next > 1 {
+			ed.schema().Facts.Define(ed.target, c.Table, declared.Alteration{Kind: declared.SetCounter, Columns: []string{column.Name}, Next: next})
+		}
+	}
+	return nil
+}
+
 // restoreExtras gives a rebuilt table its counters, indexes and foreign keys.
 func (ed *editor) restoreExtras(ctx context.Context, c *change, d declared.Definition) error {
 	counters, err := ed.countersOf(ctx, c, d)

@@ -64,6 +64,8 @@ type Load struct {
 	opts   LoadOptions
 	steps  []*step
 	checks []*check
+	// numbered are the last of opts.Columns, which the source leaves out.
+	numbered []numbering
 	// content is set under skip_repeats. Every step is then spooled, and
 	// those in goesLive go on to their target once the rows are known to be new.
 	content  *content
@@ -76,6 +78,7 @@ func (t *Txn) Prepare(ctx context.Context, table *Table, opts LoadOptions) (*Loa
 		opts.OnConflict = targets.ConflictError
 	}
 	l := &Load{txn: t, table: table, opts: opts}
+	l.numbered = l.numberings()
 	for i := range table.Places {
 		if err := l.planStep(i); err != nil {
 			return nil, t.note(err)
@@ -177,6 +180,9 @@ func (l *Load) Run(ctx context.Context, source Source) (Result, error) {
 	if l.opts.DryRun {
 		l.job = e.newJob(l.txn.user, l.txn.Waiting, true)
 		defer l.job.release()
+	}
+	if l.numbered != nil {
+		source = &numberedRows{Source: source, numberings: l.numbered, dryRun: l.opts.DryRun}
 	}
 	p := pump{load: l, source: source}
 	if err := p.run(ctx); err != nil {

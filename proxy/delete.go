@@ -33,12 +33,14 @@ func (s *session) truncate(ctx context.Context, st statement.Truncate, _ *call) 
 				tables = append(tables, part)
 			}
 		}
-		if st.RestartIdentity && slices.ContainsFunc(t.Columns, ddl.MayCount) {
-			s.client.Warn("RESTART IDENTITY was skipped: a counter of %s goes on from where it is; setval moves it", t.Name)
-		}
 	}
 	if s.tx.Rehearsing(tag) {
 		return tag, nil
+	}
+	if st.RestartIdentity {
+		return tag, s.tx.Txn.TruncateAndRestart(ctx, tables, func(t *fanout.Table, column string) (*int64, error) {
+			return ddl.CounterStart(ctx, s.tx.Scope, t, column)
+		})
 	}
 	return tag, s.tx.Txn.Truncate(ctx, tables)
 }

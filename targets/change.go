@@ -94,6 +94,8 @@ type SetCounter struct {
 	Table  *Table
 	Column string
 	Next   int64
+	// Restart marks the change of a TRUNCATE, which must roll back with its transaction.
+	Restart bool
 }
 
 // Maintain updates a table's statistics, reclaims its space, or both. It is always

@@ -111,6 +111,22 @@ type Describer interface {
 	Describe(ctx context.Context, name Name) (*Table, error)
 }
 
+// CounterLister is a Tx that can tell which columns have a counter that SetCounter moves.
+type CounterLister interface {
+	Counters(ctx context.Context, table *Table) ([]Counting, error)
+}
+
+// Counting is a column with a counter, and the value that the counter begins at.
+type Counting struct {
+	Column string
+	Start  int64
+}
+
+// CounterDrawer is a Tx that can take a counter's next value, for a target whose tables are rebuilt.
+type CounterDrawer interface {
+	Draw(ctx context.Context, table *Table, column string) (int64, error)
+}
+
 // Prober is a Tx that can tell which keys are taken, for stores whose writes cannot.
 type Prober interface {
 	// Existing returns, in order, the rows of the batch whose keys are in the table.

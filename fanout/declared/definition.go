@@ -38,6 +38,7 @@ type Alteration struct {
 	Create  []targets.ColumnDef `json:"create,omitempty"`
 	Default *targets.Default    `json:"default,omitempty"`
 	Next    int64               `json:"next,omitempty"`
+	Restart bool                `json:"restart,omitempty"` // as in targets.SetCounter
 }
 
 // A Definition is a table as DDL has made it in one target: enough to make it again.

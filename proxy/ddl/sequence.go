@@ -9,18 +9,13 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"copyfan/fanout"
 	"copyfan/fanout/declared"
 	"copyfan/internal/pgerr"
 	"copyfan/proxy/scope"
 	"copyfan/proxy/statement"
 	"copyfan/targets"
-	"copyfan/targets/value"
 )
-
-// MayCount reports whether a column may be filled by a counter.
-func MayCount(c targets.Column) bool {
-	return c.HasDefault && c.Type.Is(value.Int2, value.Int4, value.Int8, value.Numeric)
-}
 
 // A sequence becomes the counter of the first column whose default it is. These are its facts.
 const (
@@ -157,7 +152,7 @@ func (s definer) findCounter(ctx context.Context, name statement.Name) (scope.Ta
 		} else if err != nil {
 			return t, "", err
 		}
-		if i := targets.FindColumn(t.Columns, stem[end+1:]); i >= 0 && MayCount(t.Columns[i]) {
+		if i := targets.FindColumn(t.Columns, stem[end+1:]); i >= 0 && fanout.MayCount(t.Columns[i]) {
 			return t, t.Columns[i].Name, nil
 		}
 	}
@@ -175,7 +170,7 @@ func SerialSequence(ctx context.Context, s *scope.Scope, args []string) (*string
 		return nil, err
 	}
 	column, err := t.Column(args[1])
-	if err != nil || !MayCount(column) {
+	if err != nil || !fanout.MayCount(column) {
 		return nil, err
 	}
 	return new(pgx.Identifier{t.Routed.Schema, t.Routed.Name + "_" + column.Name + "_seq"}.Sanitize()), nil
@@ -185,4 +180,14 @@ func SerialSequence(ctx context.Context, s *scope.Scope, args []string) (*string
 func NamesCounter(ctx context.Context, s *scope.Scope, sequence statement.Name) (bool, error) {
 	_, column, err := definer{s}.findCounter(ctx, sequence)
 	return column != "", err
+}
+
+// CounterStart returns the START of the sequence that is named after a column, or nil if none was declared.
+func CounterStart(ctx context.Context, s *scope.Scope, t *fanout.Table, column string) (*int64, error) {
+	schema, table, _ := strings.Cut(t.Name, ".")
+	o, err := definer{s}.findObject(ctx, sequenceSubject, statement.Name{Schema: schema, Table: table + "_" + column + "_seq"})
+	if start, unset := strconv.ParseInt(o.facts[nextFact], 10, 64); unset == nil {
+		return &start, err
+	}
+	return nil, err
 }

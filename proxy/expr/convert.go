@@ -3,8 +3,10 @@ package expr
 import (
 	"bytes"
 	"math"
+	"slices"
 	"strconv"
 
+	"copyfan/internal/pgerr"
 	"copyfan/targets/value"
 )
 
@@ -29,12 +31,13 @@ type Converter struct {
 	whole    *value.Parser // rounds a numeric for an integer type
 	text     []byte
 	rounded  int64
+	castless bool
 }
 
 // NewConverter returns a converter for many values of one type.
 func (env *Env) NewConverter(from, to value.Type) *Converter {
 	reading := env.Format()
-	c := &Converter{from: from, to: to, printing: reading}
+	c := &Converter{from: from, to: to, printing: reading, castless: !hasCast(from, to)}
 	if !isText(from) && !isText(to) {
 		reading.SQLStandardIntervals = false // the text is in the canonical style
 		c.printing = &value.Settings{Zone: reading.Zone}
@@ -49,8 +52,38 @@ func (env *Env) NewConverter(from, to value.Type) *Converter {
 func isText(t value.Type) bool    { return t.Is(value.Text, value.Varchar, value.Char) }
 func isInteger(t value.Type) bool { return t.Is(value.Int2, value.Int4, value.Int8) }
 
+// families are the kinds among which PostgreSQL has casts.
+var families = [][]value.Kind{
+	{value.Int2, value.Int4, value.Int8, value.Float4, value.Float8, value.Numeric},
+	{value.Int2, value.Int4, value.Int8, value.Bool}, // a target's boolean may be an integer to the client, as TINYINT(1) is
+	{value.Date, value.Timestamp, value.TimestampTZ},
+	{value.Timestamp, value.TimestampTZ, value.Time, value.TimeTZ},
+	{value.Time, value.Interval},
+	{value.JSON, value.JSONB},
+	{value.Inet, value.CIDR},
+}
+
+// hasCast is false where a value's text could be misread as another type's: the integer 20240102 as a date.
+func hasCast(from, to value.Type) bool {
+	travelsAsText := func(t value.Type) bool {
+		return isText(value.Type{Kind: t.Kind}) || t.Kind == value.Enum || t.Kind == value.Other
+	}
+	switch {
+	case from.Kind == to.Kind, travelsAsText(from), travelsAsText(to):
+		return true
+	case from.Kind == value.JSONB && (to.Kind == value.Bool || slices.Contains(families[0], to.Kind)):
+		return true
+	}
+	return slices.ContainsFunc(families, func(kinds []value.Kind) bool {
+		return slices.Contains(kinds, from.Kind) && slices.Contains(kinds, to.Kind)
+	})
+}
+
 // Append appends the converted value. On failure it returns dst as it was.
 func (c *Converter) Append(dst, canonical []byte) ([]byte, error) {
+	if c.castless {
+		return dst, pgerr.New(pgerr.DatatypeMismatch, "a value of type %s cannot be used as %s", c.from, c.to).WithHint("Write it in quotes, as a value of that type.")
+	}
 	c.text = c.print(c.text[:0], canonical)
 	return c.parser.Text(dst, c.text)
 }

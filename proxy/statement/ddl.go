@@ -6,6 +6,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"copyfan/internal/pgerr"
 	"copyfan/targets/value"
 )
 
@@ -120,6 +121,11 @@ func convertDDL(node *pg.Node) (Statement, error) {
 		return CreateSequence{sequenceOf(tableName(n.CreateSeqStmt.Sequence), n.CreateSeqStmt.Options), n.CreateSeqStmt.IfNotExists}, nil
 	case *pg.Node_AlterSeqStmt:
 		return convertAlterSequence(n.AlterSeqStmt)
+	case *pg.Node_RenameStmt:
+		if n.RenameStmt.RenameType == pg.ObjectType_OBJECT_TABLE {
+			return nil, pgerr.Unsupported("renaming a table",
+				"To swap in new rows, load the table itself in one transaction: BEGIN; TRUNCATE t; COPY t FROM STDIN; COMMIT.")
+		}
 	case *pg.Node_ViewStmt:
 		return view("CREATE VIEW", n.ViewStmt.View), nil
 	case *pg.Node_CreateForeignTableStmt:

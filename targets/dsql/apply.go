@@ -147,6 +147,22 @@ func (t *Target) setCounter(ctx context.Context, c targets.SetCounter) error {
 	return t.do(ctx, fmt.Sprintf("%sRESTART WITH %d", ddl.AlterColumn(c.Table, column.Name), c.Next))
 }
 
+// Counters implements targets.CounterLister.
+func (t *tx) Counters(ctx context.Context, table *targets.Table) (counters []targets.Counting, err error) {
+	err = t.target.Stream(ctx, "SELECT attname FROM pg_catalog.pg_attribute WHERE attidentity <> '' AND NOT attisdropped AND attrelid = "+relation(table.Name),
+		func(row [][]byte) error {
+			counters = append(counters, targets.Counting{Column: string(row[0]), Start: 1})
+			return nil
+		})
+	return counters, err
+}
+
+// Draw implements targets.CounterDrawer.
+func (t *tx) Draw(ctx context.Context, table *targets.Table, column string) (int64, error) {
+	return pgfamily.Number(ctx, t.target.DB,
+		fmt.Sprintf("SELECT coalesce(nextval(pg_get_serial_sequence(%s, %s)), 0)", pgfamily.Quote(ddl.Table(table.Name)), pgfamily.Quote(column)))
+}
+
 // madeUpName names an index or a constraint, so that it can be dropped if its job fails.
 func madeUpName(suffix string) string { return strings.ToLower(rand.Text()[:12]) + "_" + suffix }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 
 	"copyfan/internal/pgerr"
 	"copyfan/targets"
@@ -129,12 +130,37 @@ func (t *tx) setCounter(ctx context.Context, c targets.SetCounter) error {
 	if err != nil {
 		return err
 	}
+	if c.Restart {
+		return t.restartCounter(ctx, c.Table, column.Name, c.Next)
+	}
 	moved, err := pgfamily.Number(ctx, t, fmt.Sprintf("SELECT count(setval(pg_get_serial_sequence(%s, %s), %d, false))",
 		pgfamily.Quote(ddl.Table(c.Table.Name)), pgfamily.Quote(column.Name), c.Next))
 	if err == nil && moved == 0 {
 		return pgerr.New(pgerr.FeatureNotSupported, "column %q has no counter of its own in the target", column.Name)
 	}
 	return err
+}
+
+// restartCounter goes by ALTER SEQUENCE, since no rollback takes back a setval.
+func (t *tx) restartCounter(ctx context.Context, table *targets.Table, column string, next int64) error {
+	results, err := t.Exec(ctx, fmt.Sprintf("SELECT pg_get_serial_sequence(%s, %s)", pgfamily.Quote(ddl.Table(table.Name)), pgfamily.Quote(column)))
+	if err != nil {
+		return err
+	}
+	return t.do(ctx, fmt.Sprintf("ALTER SEQUENCE %s RESTART WITH %d", results[0].Rows[0][0], next))
+}
+
+// Counters implements targets.CounterLister.
+func (t *tx) Counters(ctx context.Context, table *targets.Table) (counters []targets.Counting, err error) {
+	err = t.Stream(ctx, fmt.Sprintf(`SELECT a.attname, s.seqstart FROM pg_catalog.pg_depend d
+		JOIN pg_catalog.pg_sequence s ON s.seqrelid = d.objid JOIN pg_catalog.pg_attribute a ON (a.attrelid, a.attnum) = (d.refobjid, d.refobjsubid)
+		WHERE d.classid = 'pg_catalog.pg_class'::regclass AND d.refclassid = d.classid AND d.refobjid = %s::regclass AND d.deptype IN ('a', 'i')`,
+		pgfamily.Quote(ddl.Table(table.Name))), func(row [][]byte) error {
+		start, err := strconv.ParseInt(string(row[1]), 10, 64)
+		counters = append(counters, targets.Counting{Column: string(row[0]), Start: start})
+		return err
+	})
+	return counters, err
 }
 
 // maintain leaves the transaction aside, since VACUUM cannot run in one.

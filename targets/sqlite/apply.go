@@ -208,7 +208,7 @@ func (x *tx) moveCounter(ctx context.Context, c targets.SetCounter) error {
 	if memo, _ := stored.memo(targets.FindColumn(c.Table.Columns, c.Column)); memo.Counter {
 		return x.setCounter(ctx, name, c.Column, c.Next)
 	}
-	if !slices.Equal(c.Table.Key, []string{c.Column}) || !strings.Contains(strings.ToUpper(stored.String()), "AUTOINCREMENT") {
+	if !autoincrements(c.Table, stored, c.Column) {
 		return pgerr.New(pgerr.FeatureNotSupported, "column %q has no counter that SQLite can set", c.Column)
 	}
 	_, err = x.exec(ctx, fmt.Sprintf("DELETE FROM sqlite_sequence WHERE name = %[1]s; INSERT INTO sqlite_sequence VALUES (%[1]s, %d)", dialect.Text(name.Table), c.Next-1))

@@ -3,6 +3,8 @@ package sqlite
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 
 	"copyfan/targets"
 )
@@ -37,4 +39,22 @@ func (x *tx) readCounters(ctx context.Context, p *plan) ([]int64, error) {
 func (x *tx) setCounter(ctx context.Context, table targets.Name, column string, next int64) error {
 	_, err := x.exec(ctx, createCounters+fmt.Sprintf("REPLACE INTO %s VALUES (%s, %s, %d)", counterTable, dialect.Text(table.Table), dialect.Text(column), next))
 	return err
+}
+
+// Counters implements targets.CounterLister. A row id with no AUTOINCREMENT starts again by itself.
+func (x *tx) Counters(ctx context.Context, table *targets.Table) (counters []targets.Counting, err error) {
+	_, stored, err := findTable(ctx, x.conn, table.Name)
+	if err != nil {
+		return nil, translate(err)
+	}
+	for i, c := range table.Columns {
+		if memo, _ := stored.memo(i); memo.Counter || c.HasDefault && autoincrements(table, stored, c.Name) {
+			counters = append(counters, targets.Counting{Column: c.Name, Start: 1})
+		}
+	}
+	return counters, nil
+}
+
+func autoincrements(table *targets.Table, stored definition, column string) bool {
+	return slices.Equal(table.Key, []string{column}) && strings.Contains(strings.ToUpper(stored.String()), "AUTOINCREMENT")
 }
