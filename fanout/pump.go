@@ -140,6 +140,12 @@ func (p *pump) fill(ctx context.Context, s *slot) error {
 		return err
 	}
 	s.read.Limit = l.txn.engine.share(4*slots*len(l.steps), 32<<10, targets.BatchBytes)
+	if !l.opts.DryRun {
+		// A step has read these, often on another core. One sweep takes their cache
+		// lines back far quicker than the writes of small fields would.
+		clear(s.read.Data)
+		clear(s.read.Ends)
+	}
 	s.read.Reset(len(l.opts.Columns))
 	readErr := p.source.Fill(&s.read)
 	readErr = cmp.Or(p.check(s), readErr)

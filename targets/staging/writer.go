@@ -94,6 +94,7 @@ func (w *Writer) Write(b *targets.Batch, appendRow AppendRow) error {
 	for row := range b.Len() {
 		if w.filling == nil {
 			w.filling, _ = chunkPool.Get().(*chunk)
+			clear(w.filling.data[:min(cap(w.filling.data), chunkBytes)]) // takes its cache lines back from a lane's core at once
 		}
 		c := w.filling
 		data, err := appendRow(c.data, b, row)
