@@ -58,15 +58,23 @@ func (t *Txn) countersIn(ctx context.Context, table *Table, i int) (counters []t
 	if t.engine.Traits(target).Schemaless || !slices.ContainsFunc(stored.Columns, MayCount) {
 		return nil, nil
 	}
+	skip := func(why string) {
+		t.notify(pgerr.Notice{Warning: true, Message: "RESTART IDENTITY of " + table.Name + " was skipped in target " + target + ", " + why})
+	}
 	t.schema.noteRead(target)
 	err = t.reading(ctx, target, func(tx targets.Tx) error {
 		if lister, ok := tx.(targets.CounterLister); ok {
 			counters, err = lister.Counters(ctx, stored)
 			return err
 		}
-		t.notify(pgerr.Notice{Warning: true, Message: "RESTART IDENTITY of " + table.Name + " was skipped in target " + target + ", which cannot move a counter"})
+		skip("which cannot move a counter")
 		return nil
 	})
+	// Rows that were numbered from the start would later meet the numbers of a counter that has stayed.
+	if slices.ContainsFunc(counters, func(c targets.Counting) bool { return c.Denied }) {
+		skip("whose user does not own the table")
+		return nil, err
+	}
 	return counters, err
 }
 

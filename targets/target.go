@@ -120,6 +120,8 @@ type CounterLister interface {
 type Counting struct {
 	Column string
 	Start  int64
+	// Denied is set when the target knows that its user may not move the counter.
+	Denied bool
 }
 
 // CounterDrawer is a Tx that can take a counter's next value, for a target whose tables are rebuilt.

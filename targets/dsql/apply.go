@@ -149,9 +149,10 @@ func (t *Target) setCounter(ctx context.Context, c targets.SetCounter) error {
 
 // Counters implements targets.CounterLister.
 func (t *tx) Counters(ctx context.Context, table *targets.Table) (counters []targets.Counting, err error) {
-	err = t.target.Stream(ctx, "SELECT attname FROM pg_catalog.pg_attribute WHERE attidentity <> '' AND NOT attisdropped AND attrelid = "+relation(table.Name),
+	err = t.target.Stream(ctx, `SELECT attname, pg_has_role(relowner, 'USAGE') FROM pg_catalog.pg_attribute JOIN pg_catalog.pg_class c ON c.oid = attrelid
+		WHERE attidentity <> '' AND NOT attisdropped AND attrelid = `+relation(table.Name),
 		func(row [][]byte) error {
-			counters = append(counters, targets.Counting{Column: string(row[0]), Start: 1})
+			counters = append(counters, targets.Counting{Column: string(row[0]), Start: 1, Denied: string(row[1]) != "t"})
 			return nil
 		})
 	return counters, err

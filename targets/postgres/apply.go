@@ -152,12 +152,13 @@ func (t *tx) restartCounter(ctx context.Context, table *targets.Table, column st
 
 // Counters implements targets.CounterLister.
 func (t *tx) Counters(ctx context.Context, table *targets.Table) (counters []targets.Counting, err error) {
-	err = t.Stream(ctx, fmt.Sprintf(`SELECT a.attname, s.seqstart FROM pg_catalog.pg_depend d
+	err = t.Stream(ctx, fmt.Sprintf(`SELECT a.attname, s.seqstart, pg_has_role(c.relowner, 'USAGE')
+		FROM pg_catalog.pg_depend d JOIN pg_catalog.pg_class c ON c.oid = d.objid
 		JOIN pg_catalog.pg_sequence s ON s.seqrelid = d.objid JOIN pg_catalog.pg_attribute a ON (a.attrelid, a.attnum) = (d.refobjid, d.refobjsubid)
 		WHERE d.classid = 'pg_catalog.pg_class'::regclass AND d.refclassid = d.classid AND d.refobjid = %s::regclass AND d.deptype IN ('a', 'i')`,
 		pgfamily.Quote(ddl.Table(table.Name))), func(row [][]byte) error {
 		start, err := strconv.ParseInt(string(row[1]), 10, 64)
-		counters = append(counters, targets.Counting{Column: string(row[0]), Start: start})
+		counters = append(counters, targets.Counting{Column: string(row[0]), Start: start, Denied: string(row[2]) != "t"})
 		return err
 	})
 	return counters, err
