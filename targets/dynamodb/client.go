@@ -1,21 +1,24 @@
 package dynamodb
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
 	"net/http"
-	"net/url"
 	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	sdk "github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/smithy-go"
 
@@ -26,24 +29,21 @@ import (
 const maxResponseBytes = 128 << 20
 
 // client sends ready-made request bodies. The SDK's middleware and its tree of attribute
-// values would cost more than the rest of a load; its credentials and endpoints are used.
+// values would cost more than the rest of a load; its credentials, endpoints and signer are used.
 type client struct {
 	options   sdk.Options
 	transport *http.Transport
 	timeout   time.Duration
-	signer    atomic.Pointer[signer] // of the last request
+	signer    *v4.Signer
 	endpoint  atomic.Pointer[endpoint]
 	throttles atomic.Int64
 }
 
 // endpoint is where one account's requests go.
-type endpoint struct {
-	account string
-	url     url.URL
-}
+type endpoint struct{ account, url string }
 
 func newClient(options sdk.Options, transport *http.Transport, timeout time.Duration) *client {
-	return &client{options: options, transport: transport, timeout: timeout}
+	return &client{options: options, transport: transport, timeout: timeout, signer: v4.NewSigner()}
 }
 
 // call sends one request, once, and returns the body of its answer. After an error
@@ -89,21 +89,24 @@ func (c *client) sign(ctx context.Context, operation string, body []byte) (*http
 	if err != nil {
 		return nil, pgerr.New(pgerr.InvalidAuthorization, "getting AWS credentials: %v", err).WithClass(pgerr.Retry).WithCause(err)
 	}
-	s, now := c.signer.Load(), time.Now()
-	if s == nil || !s.serves(credentials, operation, now) {
-		to, err := c.endpointOf(ctx, credentials.AccountID)
-		if err != nil {
-			return nil, err
-		}
-		s = newSigner(to.url, c.options.Region, credentials, operation, now)
-		c.signer.Store(s)
+	url, err := c.url(ctx, credentials.AccountID)
+	if err != nil {
+		return nil, err
 	}
-	return s.newRequest(ctx, body), nil
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header["Content-Type"] = []string{"application/x-amz-json-1.0"}
+	request.Header["X-Amz-Target"] = []string{"DynamoDB_20120810." + operation}
+	request.Header["User-Agent"] = []string{"copyfan"}
+	digest := sha256.Sum256(body)
+	return request, c.signer.SignHTTP(ctx, credentials, request, hex.EncodeToString(digest[:]), "dynamodb", c.options.Region, time.Now())
 }
 
-func (c *client) endpointOf(ctx context.Context, account string) (*endpoint, error) {
+func (c *client) url(ctx context.Context, account string) (string, error) {
 	if known := c.endpoint.Load(); known != nil && known.account == account {
-		return known, nil
+		return known.url, nil
 	}
 	o := &c.options
 	params := sdk.EndpointParameters{
@@ -118,11 +121,10 @@ func (c *client) endpointOf(ctx context.Context, account string) (*endpoint, err
 	}
 	resolved, err := o.EndpointResolverV2.ResolveEndpoint(ctx, params)
 	if err != nil {
-		return nil, pgerr.New(pgerr.ConfigFileError, "finding DynamoDB's endpoint: %v", err)
+		return "", pgerr.New(pgerr.ConfigFileError, "finding DynamoDB's endpoint: %v", err)
 	}
-	found := &endpoint{account, resolved.URI}
-	c.endpoint.Store(found)
-	return found, nil
+	c.endpoint.Store(&endpoint{account, resolved.URI.String()})
+	return resolved.URI.String(), nil
 }
 
 // refusal reads an error answer as the SDK would.

@@ -1,17 +1,32 @@
 package staging
 
+import (
+	"sync"
+
+	"github.com/klauspost/compress/zstd"
+)
+
 // chunkBytes is small beside an object, so that objects end close to their size.
 const chunkBytes = 256 << 10
 
+// The fastest level takes most of the time that staging does, and a wider window gains nothing.
+var encoderPool = sync.Pool{New: func() any { //nolint:forbidigo // what sync.Pool takes
+	// These options are valid, so there is no error.
+	encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest),
+		zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(512<<10))
+	return encoder
+}}
+
 // lane compresses chunks into one object after another.
 type lane struct {
-	writer *Writer
-	upload *upload // the open object, or nil
-	frame  *frame  // that writes to it
+	writer  *Writer
+	encoder *zstd.Encoder
+	upload  *upload // the open object, or nil
 }
 
 func (w *Writer) runLane() {
-	l := lane{writer: w}
+	encoder, _ := encoderPool.Get().(*zstd.Encoder)
+	l := lane{writer: w, encoder: encoder}
 	for c := range w.chunks {
 		if w.ctx.Err() == nil {
 			l.add(c)
@@ -20,18 +35,20 @@ func (w *Writer) runLane() {
 		chunkPool.Put(c)
 	}
 	l.endObject()
+	encoder.Reset(nil)
+	encoderPool.Put(encoder)
 }
 
 func (l *lane) add(c *chunk) {
 	if l.upload == nil {
 		key, limit := l.writer.nextObject()
 		l.upload = &upload{writer: l.writer, object: Object{Key: key}, limit: limit}
-		l.frame = newFrame(l.upload)
+		l.encoder.Reset(l.upload)
 	}
 	object := &l.upload.object
 	object.Rows += c.rows
 	object.lines = appendRuns(object.lines, c.runs)
-	if _, err := l.frame.Write(c.data); err != nil {
+	if _, err := l.encoder.Write(c.data); err != nil {
 		l.writer.fail(err)
 	}
 	if object.Size >= l.upload.limit || len(object.lines) >= maxLineMapBytes {
@@ -43,7 +60,7 @@ func (l *lane) endObject() {
 	if l.upload == nil {
 		return
 	}
-	if err := l.frame.Close(); err != nil {
+	if err := l.encoder.Close(); err != nil {
 		l.writer.fail(err)
 	}
 	l.upload.finish()

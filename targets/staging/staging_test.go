@@ -2,12 +2,8 @@ package staging
 
 import (
 	"bytes"
-	"errors"
-	"math/rand/v2"
 	"slices"
 	"testing"
-
-	"github.com/klauspost/compress/zstd"
 )
 
 // FuzzLineMap reads its input as pairs: how many input lines a row follows the last by, and its height.
@@ -30,36 +26,6 @@ func FuzzLineMap(f *testing.F) {
 			}
 		}
 	})
-}
-
-// Another library reads the frames, and must notice a bit that has changed in one.
-func TestFramesCarryTheirChecksum(t *testing.T) {
-	decoder, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer decoder.Close()
-	for _, size := range []int{20, chunkBytes, 3*chunkBytes + 1} {
-		content := make([]byte, size)
-		_, _ = rand.NewChaCha8([32]byte{}).Read(content) // stored as it is, so that only the checksum guards it
-		var object bytes.Buffer
-		f := newFrame(&object)
-		for piece := range slices.Chunk(content, size/3) {
-			if _, err := f.Write(piece); err != nil {
-				t.Fatal(err)
-			}
-		}
-		if err := f.Close(); err != nil {
-			t.Fatal(err)
-		}
-		if got, err := decoder.DecodeAll(object.Bytes(), nil); err != nil || !bytes.Equal(got, content) {
-			t.Fatalf("%d bytes came back as %d: %v", size, len(got), err)
-		}
-		object.Bytes()[15] ^= 1
-		if _, err := decoder.DecodeAll(object.Bytes(), nil); !errors.Is(err, zstd.ErrCRCMismatch) {
-			t.Errorf("a changed frame of %d bytes gave %v", size, err)
-		}
-	}
 }
 
 func TestReadersStayEven(t *testing.T) {
