@@ -1,6 +1,7 @@
 package fanout
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -60,7 +61,10 @@ func (j *job) await(ctx context.Context, c claim) ([]*ledger.Record, error) {
 		if trying = i < 0; trying {
 			continue
 		}
-		if err := setLocks(had); err != nil {
+		if j.deadlocksWith(found[i], had) {
+			return nil, cmp.Or(setLocks(had), deadlock(found[i]))
+		}
+		if err := setLocks(slices.Concat(had, wants(had, c.excluding))); err != nil {
 			return nil, err
 		}
 		if isInTheWayOf(found[i], c.excluding) {

@@ -75,7 +75,7 @@ func (t *Txn) deleteFrom(ctx context.Context, table *Table, where []targets.Cond
 		s.Counted = s.Mode == deferred && !alone
 	}
 	if t.isNewTo(table) {
-		if _, err := t.awaitTag(ctx, emptyingTag(table.Name)); err != nil {
+		if err := t.awaitClaim(ctx, claim{excluding: []string{emptyingTag(table.Name)}}); err != nil {
 			return 0, t.note(err)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"copyfan/fanout/ledger"
@@ -31,6 +32,37 @@ func (t *Txn) isNewTo(table *Table) bool {
 		!slices.ContainsFunc(t.schema.Changes, func(c *change) bool { return c.Table == table.Name })
 }
 
+// awaitClaim waits for a claim before the transaction's statement has any step.
+func (t *Txn) awaitClaim(ctx context.Context, c claim) error {
+	err := t.add(ctx)
+	if err == nil {
+		_, err = t.job.await(ctx, c)
+	}
+	return err
+}
+
+func isEmptyingTag(tag string) bool { return strings.HasPrefix(tag, emptyingPrefix) }
+
+// wants returns the tags that show which emptied tables a load waits for, if others could be waiting for it.
+func wants(locks, excluding []string) (tags []string) {
+	for _, tag := range excluding {
+		if isEmptyingTag(tag) && slices.ContainsFunc(locks, isEmptyingTag) {
+			tags = append(tags, wantingTag(tag))
+		}
+	}
+	return tags
+}
+
+// deadlocksWith reports whether an older load that this one waits for is waiting for one of its locks.
+func (j *job) deadlocksWith(other *ledger.Record, locks []string) bool {
+	return other.ID < j.id && slices.ContainsFunc(locks, func(tag string) bool { return slices.Contains(other.Tags, wantingTag(tag)) })
+}
+
+func deadlock(other *ledger.Record) error {
+	return pgerr.New(pgerr.DeadlockDetected, "deadlock detected").WithClass(pgerr.Fatal).
+		WithDetail("This transaction and load %s each wait for a table that the other has emptied.", other.ID).WithHint("Run the transaction again.")
+}
+
 // checkDeleted refuses a delete that has found more rows than its client was told of.
 func (s *step) checkDeleted(found int64) error {
 	if !s.Counted || found <= s.Rows {
@@ -44,7 +76,7 @@ func mustRunAgain(format string, s *step) *pgerr.Error {
 	return pgerr.New(pgerr.SerializationFailure, format, s.Table).WithClass(pgerr.Fatal).WithHint("Run the transaction again.")
 }
 
-// trustedFor is how long a table is taken to be as it was described, which spares a short load a second look.
+// trustedFor is how long a table is taken to be as it was described, which spares a short load that deletes nothing a second look.
 const trustedFor = time.Second
 
 // checkTables refuses deferred steps that were planned for a table which has changed since.
@@ -54,7 +86,7 @@ func (j *job) checkTables(ctx context.Context) error {
 	for _, s := range j.plan.in(deferred) {
 		// A store that overwrites would not refuse rows that share a new key.
 		keyless := j.target(s).Traits().PutsOnly && !s.Keyed && s.table.Key == nil
-		if s.table.Missing || recent && !keyless {
+		if s.table.Missing || recent && !keyless && !s.Delete {
 			continue
 		}
 		var err error

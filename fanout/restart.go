@@ -34,22 +34,24 @@ func (t *Txn) TruncateAndRestart(ctx context.Context, tables []*Table, start fun
 				if t.isNewTo(table) {
 					turn.own(emptyingTag(table.Name)) // no other load may draw a number meanwhile
 				}
+				if !t.liveOn(table.Places[i].Target).isOpen() {
+					turn.exclude(soleTag(table.place(i))) // as in runDeletes, since the change takes locks first
+				}
 			}
 		}
 	}
-	err := t.add(ctx)
-	if err == nil && turn.locks != nil {
-		_, err = t.job.await(ctx, turn)
-	}
-	if err == nil {
-		err = t.Truncate(ctx, tables)
-	}
-	for _, c := range restarts {
-		if c.After = t.steps; err == nil {
-			err = blame(c.Place.Target, t.change(ctx, c))
+	if turn.excluding != nil {
+		if err := t.awaitClaim(ctx, turn); err != nil {
+			return t.note(err)
 		}
 	}
-	return t.note(err)
+	// These come first, as they wait for open loads that have drawn numbers, whose rows must go too.
+	for _, c := range restarts {
+		if err := t.change(ctx, c); err != nil {
+			return t.note(blame(c.Place.Target, err))
+		}
+	}
+	return t.Truncate(ctx, tables)
 }
 
 // countersIn returns the counters of a table in its i'th place, and warns of any that cannot be restarted.

@@ -134,16 +134,11 @@ func (t *Txn) describe(ctx context.Context, place Place) (*targets.Table, error)
 
 // awaitTable waits until no other load is changing a table.
 func (t *Txn) awaitTable(ctx context.Context, place Place) (waited bool, err error) {
-	return t.awaitTag(ctx, schemaTag(place))
-}
-
-// awaitTag waits until no other load has a tag.
-func (t *Txn) awaitTag(ctx context.Context, tag string) (waited bool, err error) {
 	e := t.engine
 	var progress int64
 	deadline := time.Now().Add(e.cfg.RetryDeadline)
 	for pause := firstBackoff; ; pause = min(2*pause, e.beat()/4) {
-		holders, err := e.cfg.Ledger.Find(ctx, tag)
+		holders, err := e.cfg.Ledger.Find(ctx, schemaTag(place))
 		if err != nil {
 			return false, ledgerDown(err)
 		}

@@ -28,7 +28,12 @@ func mergingTag(p Place) string { return "merging:" + p.String() }
 func followingTag(p Place) string { return "following:" + p.String() }
 
 // A TRUNCATE or DROP that waits for its commit would take the rows of a load that came after it.
-func emptyingTag(table string) string { return "emptying:" + table }
+func emptyingTag(table string) string { return emptyingPrefix + table }
+
+const emptyingPrefix = "emptying:"
+
+// A load that is emptying one table says which others it waits for, so that a deadlock shows.
+func wantingTag(emptying string) string { return "wanting:" + emptying }
 
 func (p *plan) tags(state ledger.State) (tags []string) {
 	if state.Active() || len(p.Closes)+len(p.Contents) > 0 {

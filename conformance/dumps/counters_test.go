@@ -74,6 +74,32 @@ func TestTwoRestartsTakeTurns(t *testing.T) {
 	s.holds("things", "id v", "1|c", "2|d")
 }
 
+func TestRestartTakesTheRowsOfAnOpenLoad(t *testing.T) {
+	t.Parallel()
+	onEach(t, []backend.Kind{mysql, postgres}, func(_ *testing.T, s *site) {
+		s.run("CREATE TABLE things (id serial PRIMARY KEY, v text)")
+		appender, refresher := s.session(), s.session()
+		appender.run("BEGIN; INSERT INTO things (v) VALUES ('a')")
+		refreshed := refresher.start("TRUNCATE things RESTART IDENTITY; INSERT INTO things (v) VALUES ('b')")
+		appender.run("COMMIT")
+		refresher.succeeds(refreshed)
+		s.holds("things", "id v", "1|b")
+	})
+}
+
+func TestDefaultInAColumnThatIsNotNull(t *testing.T) {
+	t.Parallel()
+	onEach(t, []backend.Kind{mysql, dsql, sqlite, postgres}, func(_ *testing.T, s *site) {
+		s.run(`CREATE TABLE things (id serial PRIMARY KEY, n int NOT NULL DEFAULT 7, v text NOT NULL);
+			INSERT INTO things VALUES (DEFAULT, DEFAULT, 'a'), (DEFAULT, 8, 'b');
+			CREATE TABLE keyless (id serial, v text); INSERT INTO keyless VALUES (DEFAULT, 'a'), (5, 'b')`)
+		s.refuses("23502", "INSERT INTO things VALUES (NULL, 1, 'c')")
+		s.refuses("23502", "INSERT INTO things VALUES (9, 1, DEFAULT)")
+		s.holds("things", "id n v", "1|7|a", "2|8|b")
+		s.holds("keyless", "id v", "1|a", "5|b")
+	})
+}
+
 func TestRebuildKeepsACounterAboveDeletedRows(t *testing.T) {
 	t.Parallel()
 	s := open(t, dsql)

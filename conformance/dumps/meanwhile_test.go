@@ -141,3 +141,18 @@ func TestTwoLoadsThatSetACounter(t *testing.T) {
 	s.run("INSERT INTO things (v) VALUES ('counted')")
 	s.holds("things", "id v", "1|loaded", "2|loaded", "9|counted")
 }
+
+func TestRefreshesThatWaitForEachOther(t *testing.T) {
+	t.Parallel()
+	s := open(t, dsql)
+	s.run(keyedThings + "CREATE TABLE others (id int, v text)")
+	older, younger := s.session(), s.session()
+	older.run("BEGIN; TRUNCATE things")
+	younger.run("BEGIN; TRUNCATE others")
+	loaded := older.start("INSERT INTO others VALUES (1, 'older'); COMMIT")
+	younger.refuses("40P01", "INSERT INTO things VALUES (1, 'younger')")
+	younger.run("ROLLBACK")
+	older.succeeds(loaded)
+	s.holds("others", "id v", "1|older")
+	s.holds("things", "id v")
+}

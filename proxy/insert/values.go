@@ -59,8 +59,19 @@ func planList(t scope.Table, st statement.Insert) (*valueList, error) {
 	if loaded == nil {
 		return nil, pgerr.Unsupported("INSERT of generated columns alone", "List another column, with DEFAULT as its value.")
 	}
-	list.columns, err = t.Pick(loaded)
+	if list.columns, err = t.Pick(loaded); err == nil {
+		list.leaveOutDefaults()
+	}
 	return list, err
+}
+
+// leaveOutDefaults drops the columns that every row gives DEFAULT, which a key on the batch path could not take.
+func (list *valueList) leaveOutDefaults() {
+	for i := len(list.columns) - 1; i >= 0 && len(list.columns) > 1; i-- {
+		if !slices.ContainsFunc(list.rows, func(row []statement.Expr) bool { return isValue(row[list.positions[i]]) }) {
+			list.columns, list.positions = slices.Delete(list.columns, i, i+1), slices.Delete(list.positions, i, i+1)
+		}
+	}
 }
 
 func (list *valueList) infer(p *expr.Parameters) error {

@@ -143,7 +143,7 @@ func (p *plan) Check(b *targets.Batch, row int) error {
 		c := &p.columns[checked.position]
 		field, null := b.Field(row, checked.position)
 		if null {
-			if c.NotNull {
+			if c.NotNull && !b.Defaults.Has(row*b.Width+checked.position) {
 				return sqltext.NullRefused(p.Table, c.Name) // AUTO_INCREMENT would number it instead
 			}
 			continue

@@ -39,7 +39,7 @@ func (p *plan) Check(b *targets.Batch, row int) error {
 	for _, i := range p.converting {
 		c := &p.Spec.Columns[i]
 		field, null := b.Field(row, i)
-		if null && c.NotNull {
+		if null && c.NotNull && !b.Defaults.Has(row*b.Width+i) {
 			return sqltext.NullRefused(p.Table, c.Name) // a row id would be numbered instead
 		}
 		if err := checkAffinity(c.Type, field); err != nil {
