@@ -144,6 +144,16 @@ func TestDefaultsSeeTheServersTimeZone(t *testing.T) {
 	}
 }
 
+func TestRangeWithNoOffsetIsInUTC(t *testing.T) {
+	f := setUp(t, `CREATE DOMAIN stay AS tstzrange; CREATE TABLE t (id int PRIMARY KEY, r tstzrange); CREATE TABLE u (id int PRIMARY KEY, r stay);
+		DO $$ BEGIN EXECUTE format('ALTER DATABASE %I SET timezone = ''Asia/Tokyo''', current_database()); END $$`)
+	for table, mode := range map[string]targets.Conflict{"t": targets.ConflictError, "u": targets.ConflictUpdate} {
+		_, err := f.Write(f.Spec(table, mode), "1|[2024-01-01 00:00,)")
+		f.OK(err)
+		f.Equal(f.Rows(table), `1|["2024-01-01 00:00:00+00",)`)
+	}
+}
+
 func TestRefusedRowNamesItsInputLine(t *testing.T) {
 	f := setUp(t, `CREATE TABLE t (id int PRIMARY KEY CHECK (id <> 2500), p point); CREATE TABLE u (id int PRIMARY KEY, up int REFERENCES u)`)
 	for _, onConflict := range []targets.Conflict{targets.ConflictError, targets.ConflictSkip, targets.ConflictUpdate} {

@@ -21,11 +21,22 @@ const mergeSavepoint = "copyfan_merge"
 // Write implements targets.Tx.
 func (t *tx) Write(ctx context.Context, plan targets.Plan, rows targets.Rows) (written targets.Written, err error) {
 	p := pgfamily.BaseOf(plan)
+	if !slices.ContainsFunc(p.Spec.Columns, isZonedRange) {
+		return t.write(ctx, p, rows, t.alone)
+	}
+	err = t.inUTC(ctx, func() (err error) {
+		written, err = t.write(ctx, p, rows, false)
+		return err
+	})
+	return written, t.Settled(err)
+}
+
+func (t *tx) write(ctx context.Context, p *targets.ColumnPlan, rows targets.Rows, mayHold bool) (written targets.Written, err error) {
 	direct := pgfamily.Copy{Table: p.Table.Name, Columns: p.Spec.Columns}
 	switch {
 	case pgfamily.Resolves(p):
 		written, err = t.merge(ctx, p, rows)
-	case t.alone && len(direct.Columns) > 0 && !p.Table.Triggered:
+	case mayHold && len(direct.Columns) > 0 && !p.Table.Triggered:
 		err = t.copyOrHold(ctx, direct, rows)
 	default:
 		var sent, counted int64

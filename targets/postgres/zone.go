@@ -2,12 +2,19 @@ package postgres
 
 import (
 	"context"
+	"strings"
 
 	"copyfan/targets"
 )
 
 // Connections keep the server's time zone, so that a default such as now() on a timestamp column, or a trigger,
 // gives what it gives any other client. Values carry their offset on the way in; only reads need UTC.
+
+// isZonedRange finds the exception. Its text is passed on unread, so the server would put a bound
+// with no offset in its own zone, and not in the UTC that clients start with.
+func isZonedRange(c targets.Column) bool {
+	return strings.HasPrefix(c.Type.Name, "tstzrange") || strings.HasPrefix(c.Type.Name, "tstzmultirange")
+}
 
 // Scan implements targets.Tx.
 func (t *tx) Scan(ctx context.Context, q targets.Query, emit func(*targets.Batch) error) error {
@@ -29,11 +36,11 @@ func (t *tx) Columns(ctx context.Context, q targets.SQL) (columns []targets.Colu
 }
 
 // inUTC leaves it to the rollback to restore the zone after an error.
-func (t *tx) inUTC(ctx context.Context, read func() error) error {
+func (t *tx) inUTC(ctx context.Context, work func() error) error {
 	if err := t.do(ctx, "SET timezone = 'UTC'"); err != nil {
 		return err
 	}
-	if err := read(); err != nil {
+	if err := work(); err != nil {
 		return err
 	}
 	return t.do(ctx, "RESET timezone")
