@@ -54,6 +54,11 @@ func (t *Txn) TruncateAndRestart(ctx context.Context, tables []*Table, start fun
 	return t.Truncate(ctx, tables)
 }
 
+// Restarts reports whether the transaction restarts a counter of the table at its commit.
+func (t *Txn) Restarts(table *Table) bool {
+	return slices.ContainsFunc(t.schema.waiting(), func(c *change) bool { return c.Restart && c.Table == table.Name })
+}
+
 // countersIn returns the counters of a table in its i'th place, and warns of any that cannot be restarted.
 func (t *Txn) countersIn(ctx context.Context, table *Table, i int) (counters []targets.Counting, err error) {
 	target, stored := table.Places[i].Target, table.stored[i]

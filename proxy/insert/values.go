@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"slices"
+	"strings"
 
 	"copyfan/fanout"
 	"copyfan/internal/pgerr"
@@ -21,6 +22,7 @@ func Values(ctx context.Context, s *scope.Scope, st statement.Insert, p *expr.Pa
 	}
 	list, err := planList(t, st)
 	if err == nil {
+		list.leaveOutDefaults(t.Key, s.Txn.Restarts(t.Table))
 		err = list.infer(p)
 	}
 	if err != nil {
@@ -59,16 +61,16 @@ func planList(t scope.Table, st statement.Insert) (*valueList, error) {
 	if loaded == nil {
 		return nil, pgerr.Unsupported("INSERT of generated columns alone", "List another column, with DEFAULT as its value.")
 	}
-	if list.columns, err = t.Pick(loaded); err == nil {
-		list.leaveOutDefaults()
-	}
+	list.columns, err = t.Pick(loaded)
 	return list, err
 }
 
-// leaveOutDefaults drops the columns that every row gives DEFAULT, which a key on the batch path could not take.
-func (list *valueList) leaveOutDefaults() {
+// leaveOutDefaults drops the columns that every row gives DEFAULT, which a key on the batch path could not take, nor
+// a counter that is yet to restart. Others stay, since the digests of stored loads have them.
+func (list *valueList) leaveOutDefaults(key []string, restarting bool) {
 	for i := len(list.columns) - 1; i >= 0 && len(list.columns) > 1; i-- {
-		if !slices.ContainsFunc(list.rows, func(row []statement.Expr) bool { return isValue(row[list.positions[i]]) }) {
+		inKey := slices.Contains(folded(key), strings.ToLower(list.columns[i].Name))
+		if (inKey || restarting) && !slices.ContainsFunc(list.at(list.positions[i]), isValue) {
 			list.columns, list.positions = slices.Delete(list.columns, i, i+1), slices.Delete(list.positions, i, i+1)
 		}
 	}

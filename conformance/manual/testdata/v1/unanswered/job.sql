@@ -1,5 +1,5 @@
 BEGIN;
-INSERT INTO events VALUES (1), (2);
+INSERT INTO events VALUES (1, DEFAULT), (2, DEFAULT);
 INSERT INTO stock VALUES (1, 'new') ON CONFLICT (id) DO UPDATE SET name = excluded.name;
 INSERT INTO stock VALUES (2, 'two') ON CONFLICT (id) DO NOTHING;
 COMMIT;

@@ -4,13 +4,14 @@ CREATE TABLE public.copyfan_markers_v1 (
     note character varying(255) NOT NULL
 );
 CREATE TABLE public.events (
-    n integer
+    n integer,
+    kind text DEFAULT 'plain'
 );
 CREATE TABLE public.stock (
     id integer PRIMARY KEY,
     name text
 );
-INSERT INTO public.events VALUES (1), (2);
+INSERT INTO public.events VALUES (1, 'plain'), (2, 'plain');
 INSERT INTO public.stock VALUES (1, 'new'), (2, 'two');
 ALTER TABLE ONLY public.copyfan_markers_v1
     ADD CONSTRAINT copyfan_markers_v1_pkey PRIMARY KEY (load_id, marker_key);
