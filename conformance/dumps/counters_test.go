@@ -87,6 +87,18 @@ func TestRestartTakesTheRowsOfAnOpenLoad(t *testing.T) {
 	})
 }
 
+func TestRestartWaitsForAPlainRefresh(t *testing.T) {
+	t.Parallel()
+	s := open(t, postgres)
+	s.run("CREATE TABLE things (id serial PRIMARY KEY, v text)")
+	plain, restarting := s.session(), s.session()
+	plain.run("BEGIN; TRUNCATE things")
+	refreshed := restarting.start("TRUNCATE things RESTART IDENTITY; INSERT INTO things (v) VALUES ('b')")
+	plain.run("INSERT INTO things (v) VALUES ('a'); COMMIT")
+	restarting.succeeds(refreshed)
+	s.holds("things", "id v", "1|b")
+}
+
 func TestDefaultInAColumnThatIsNotNull(t *testing.T) {
 	t.Parallel()
 	onEach(t, []backend.Kind{mysql, dsql, sqlite, postgres}, func(_ *testing.T, s *site) {

@@ -141,9 +141,11 @@ func (t *tx) setCounter(ctx context.Context, c targets.SetCounter) error {
 	return err
 }
 
-// restartCounter goes by ALTER SEQUENCE, since no rollback takes back a setval.
+// restartCounter goes by ALTER SEQUENCE, since no rollback takes back a setval. It first
+// waits for another refresh, which has the table's turn and may yet need the sequence.
 func (t *tx) restartCounter(ctx context.Context, table *targets.Table, column string, next int64) error {
-	results, err := t.Exec(ctx, fmt.Sprintf("SELECT pg_get_serial_sequence(%s, %s)", pgfamily.Quote(ddl.Table(table.Name)), pgfamily.Quote(column)))
+	results, err := t.Exec(ctx, fmt.Sprintf("SELECT pg_get_serial_sequence(%[1]s, %[2]s), pg_advisory_xact_lock(%[3]d, %[1]s::regclass::oid::int)",
+		pgfamily.Quote(ddl.Table(table.Name)), pgfamily.Quote(column), refreshLocks))
 	if err != nil {
 		return err
 	}
