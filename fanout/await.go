@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"copyfan/fanout/ledger"
@@ -61,7 +62,7 @@ func (j *job) await(ctx context.Context, c claim) ([]*ledger.Record, error) {
 		if trying = i < 0; trying {
 			continue
 		}
-		if j.deadlocksWith(found[i], had) {
+		if j.deadlocksWith(found[i], had) || j.holdsUpChangeOf(found[i]) {
 			return nil, cmp.Or(setLocks(had), deadlock(found[i]))
 		}
 		if err := setLocks(slices.Concat(had, wants(had, c.excluding))); err != nil {
@@ -99,7 +100,7 @@ func isInTheWayOf(r *ledger.Record, excluding []string) bool {
 
 func (j *job) isBlockedBy(r *ledger.Record, excluding []string) bool {
 	for _, tag := range r.Tags {
-		if !slices.Contains(excluding, tag) {
+		if !slices.Contains(excluding, tag) || strings.HasPrefix(tag, schemaPrefix) && j.mayPassSetval(r) {
 			continue
 		}
 		// The same rows from a client that is still there are a load of their own, not a first run.

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"copyfan/fanout/declared"
 	"copyfan/fanout/ledger"
 	"copyfan/internal/pgerr"
 	"copyfan/targets"
@@ -58,9 +59,24 @@ func (j *job) deadlocksWith(other *ledger.Record, locks []string) bool {
 	return other.ID < j.id && slices.ContainsFunc(locks, func(tag string) bool { return slices.Contains(other.Tags, wantingTag(tag)) })
 }
 
+// holdsUpChangeOf reports whether a load that this one waits for has to change a table that this one has locked.
+func (j *job) holdsUpChangeOf(other *ledger.Record) bool {
+	p, _ := planOf(other) // one that cannot be read is waited for
+	return p.Schema.hasCommitted() && slices.ContainsFunc(p.Schema.waiting(), func(c *change) bool {
+		return slices.ContainsFunc(j.plan.at(c.storedPlace()), func(s *step) bool { return s.Mode == live && s.Rows > 0 })
+	})
+}
+
+// mayPassSetval reports whether a load's only changes are those of setval(), and could be waiting for this one's locks.
+func (j *job) mayPassSetval(other *ledger.Record) bool {
+	p, _ := planOf(other)
+	return len(j.plan.in(live)) > 0 && p.Schema != nil && len(p.Schema.Changes) > 0 &&
+		!slices.ContainsFunc(p.Schema.Changes, func(c *change) bool { return c.Kind != declared.SetCounter || c.Restart })
+}
+
 func deadlock(other *ledger.Record) error {
 	return pgerr.New(pgerr.DeadlockDetected, "deadlock detected").WithClass(pgerr.Fatal).
-		WithDetail("This transaction and load %s each wait for a table that the other has emptied.", other.ID).WithHint("Run the transaction again.")
+		WithDetail("This transaction and load %s each wait for a table that the other holds.", other.ID).WithHint("Run the transaction again.")
 }
 
 // checkDeleted refuses a delete that has found more rows than its client was told of.

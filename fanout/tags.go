@@ -13,11 +13,11 @@ import (
 // for those that exclude it, and stepping back if it finds any.
 const openTag = "open" // recovery has to keep an eye on it
 
-func soleTag(p Place) string         { return "sole:" + p.String() }   // it needs the table to itself
-func busyTag(p Place) string         { return "busy:" + p.String() }   // it is writing batches there
-func schemaTag(p Place) string       { return "schema:" + p.String() } // it is changing the table
-func leftTag(p Place) string         { return "left:" + p.String() }   // a rerun there must allow for it
-func digestTag(digest string) string { return "digest:" + digest }     // it is committing these rows
+func soleTag(p Place) string         { return "sole:" + p.String() }      // it needs the table to itself
+func busyTag(p Place) string         { return "busy:" + p.String() }      // it is writing batches there
+func schemaTag(p Place) string       { return schemaPrefix + p.String() } // it is changing the table
+func leftTag(p Place) string         { return "left:" + p.String() }      // a rerun there must allow for it
+func digestTag(digest string) string { return "digest:" + digest }        // it is committing these rows
 
 // Rows of an adding load may yet be undone by their keys, so no merging load, one with
 // skip or update, may overwrite them or count on them until it has ended.
@@ -30,7 +30,7 @@ func followingTag(p Place) string { return "following:" + p.String() }
 // A TRUNCATE or DROP that waits for its commit would take the rows of a load that came after it.
 func emptyingTag(table string) string { return emptyingPrefix + table }
 
-const emptyingPrefix = "emptying:"
+const schemaPrefix, emptyingPrefix = "schema:", "emptying:"
 
 // A load that is emptying one table says which others it waits for, so that a deadlock shows.
 func wantingTag(emptying string) string { return "wanting:" + emptying }

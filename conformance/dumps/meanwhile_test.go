@@ -156,3 +156,26 @@ func TestRefreshesThatWaitForEachOther(t *testing.T) {
 	s.holds("others", "id v", "1|older")
 	s.holds("things", "id v")
 }
+
+// The change waits for the load's lock in MySQL, and the load's batches for the change.
+func TestChangeBesideALoadIntoTwoTargets(t *testing.T) {
+	t.Parallel()
+	s := open(t, mysql, dsql)
+	s.run("CREATE TABLE things (id serial PRIMARY KEY, v text)")
+	loader, changer := s.session(), s.session()
+	beside := func(load, change string) <-chan error {
+		loader.run("BEGIN;" + load)
+		changed := changer.start(change)
+		rig.Eventually(t, "the change has begun", func() bool { return strings.Contains(s.Run("loads").OK(t), "committing") })
+		return changed
+	}
+	changed := beside("INSERT INTO things VALUES (1, 'loaded')", "SELECT setval('things_id_seq', 8)")
+	loader.run("COMMIT")
+	changer.succeeds(changed)
+
+	changed = beside("INSERT INTO things VALUES (2, 'in the way')", "CREATE INDEX ON things (id)")
+	loader.refuses("40P01", "COMMIT")
+	changer.succeeds(changed)
+	s.run("INSERT INTO things (v) VALUES ('counted')")
+	s.holds("things", "id v", "1|loaded", "9|counted")
+}
