@@ -76,6 +76,9 @@ linters:
       # Type parameters, and arguments that are handed on to fmt or database/sql.
       - linters: [forbidigo]
         source: '\.\.\.any\b|\[\w+(, \w+)* any[],]|, \w+ any\]'
+      # Only io.EOF itself ends a stream. An error that wraps it is a stream cut short.
+      - linters: [errorlint]
+        source: '[=!]= io\.EOF'
       # A method that implements an interface is documented there.
       - linters: [revive]
         text: 'exported method .* should have comment'

@@ -2,7 +2,6 @@ package fanout
 
 import (
 	"context"
-	"errors"
 	"io"
 	"slices"
 
@@ -35,7 +34,7 @@ func (j *job) write(ctx context.Context, tx targets.Tx, s *step, rows targets.Ro
 			return total, err
 		}
 	}
-	if errors.Is(r.err, io.EOF) {
+	if r.err == io.EOF {
 		return total, nil
 	}
 	return total, r.err

@@ -1,7 +1,6 @@
 package fanout
 
 import (
-	"errors"
 	"io"
 
 	"copyfan/targets"
@@ -36,7 +35,7 @@ func (l *linedUp) Next() (*targets.Batch, error) {
 	for !l.ended {
 		b, err := l.rows.Next()
 		switch {
-		case errors.Is(err, io.EOF):
+		case err == io.EOF:
 			l.ended = true
 			if l.held.Len() > 0 {
 				return &l.held, nil

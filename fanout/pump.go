@@ -39,7 +39,7 @@ func (p *pump) run(ctx context.Context) error {
 	switch {
 	case err == nil, p.mayHideEarlier(first, err):
 		return p.runLarge(ctx, first, err)
-	case !errors.Is(err, io.EOF):
+	case err != io.EOF:
 		return err
 	case first.read.Len() == 0:
 		return nil
@@ -62,7 +62,7 @@ func (p *pump) run(ctx context.Context) error {
 // mayHideEarlier reports whether a live target might refuse one of the rows
 // before a bad one. It is then given them, because the first bad line is the one to name.
 func (p *pump) mayHideEarlier(s *slot, err error) bool {
-	return !errors.Is(err, io.EOF) && pgerr.From(err).Class == pgerr.BadRow && s.read.Len() > 0 && !p.load.opts.DryRun &&
+	return err != io.EOF && pgerr.From(err).Class == pgerr.BadRow && s.read.Len() > 0 && !p.load.opts.DryRun &&
 		slices.ContainsFunc(p.load.steps, func(s *step) bool { return s.Mode == live })
 }
 
@@ -95,7 +95,7 @@ func (p *pump) runLarge(ctx context.Context, first *slot, firstErr error) error 
 	}
 	sinks.Wait()
 	close(failed)
-	if errors.Is(err, io.EOF) || errors.Is(err, errAbandoned) {
+	if err == io.EOF || errors.Is(err, errAbandoned) {
 		err = nil
 	}
 	for sinkErr := range failed {
@@ -127,7 +127,7 @@ func (p *pump) feed(ctx context.Context, first *slot, err error, feeds []*feed, 
 		if len(failed) > 0 {
 			return errAbandoned
 		}
-		if err = p.fill(ctx, ring[n]); err != nil && !errors.Is(err, io.EOF) && !p.mayHideEarlier(ring[n], err) {
+		if err = p.fill(ctx, ring[n]); err != nil && err != io.EOF && !p.mayHideEarlier(ring[n], err) {
 			return err
 		}
 	}

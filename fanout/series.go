@@ -138,7 +138,7 @@ func (r *relay) Next() (*targets.Batch, error) {
 	}
 	b, err := r.rows.Next()
 	if err != nil {
-		if r.rows, r.out = nil, (targets.Batch{}); errors.Is(err, io.EOF) {
+		if r.rows, r.out = nil, (targets.Batch{}); err == io.EOF {
 			err = errStatementEnd
 		}
 		return nil, err

@@ -3,7 +3,6 @@ package proxy
 import (
 	"bytes"
 	"context"
-	"errors"
 	"io"
 	"strconv"
 	"strings"
@@ -115,7 +114,7 @@ func (r *numberedRows) Read(p []byte) (int, error) {
 			return 0, r.ended
 		}
 		r.batch.Reset(r.width)
-		if r.ended = r.decoder.Fill(&r.batch); r.ended != nil && !errors.Is(r.ended, io.EOF) {
+		if r.ended = r.decoder.Fill(&r.batch); r.ended != nil && r.ended != io.EOF {
 			return 0, r.ended
 		}
 		if !r.batch.Defaults.Empty() {

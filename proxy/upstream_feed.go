@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"context"
-	"errors"
 	"io"
 
 	"github.com/jackc/pgx/v5/pgproto3"
@@ -55,7 +54,7 @@ func (s *session) resultBatches(reply *upstream.Reply, types []value.Type) inser
 	return func() (*targets.Batch, error) {
 		for b.Reset(len(types)); !b.Full(); {
 			msg, err := reply.Next()
-			if errors.Is(err, io.EOF) && b.Len() > 0 {
+			if err == io.EOF && b.Len() > 0 {
 				break
 			} else if err != nil {
 				return nil, err

@@ -1,7 +1,6 @@
 package targets
 
 import (
-	"errors"
 	"io"
 	"slices"
 
@@ -109,7 +108,7 @@ type Written struct {
 func Each(rows Rows, do func(*Batch) error) error {
 	for {
 		b, err := rows.Next()
-		if errors.Is(err, io.EOF) {
+		if err == io.EOF {
 			return nil
 		}
 		if err == nil {

@@ -3,7 +3,6 @@ package spool
 import (
 	"cmp"
 	"crypto/rand"
-	"errors"
 	"io"
 	"os"
 	"sync"
@@ -86,7 +85,7 @@ func (f *File) sync() error {
 // ReadAt fills dst from an offset.
 func (f *File) ReadAt(dst []byte, offset int64) error {
 	_, err := f.file.ReadAt(dst, offset)
-	if errors.Is(err, io.EOF) {
+	if err == io.EOF {
 		err = io.ErrUnexpectedEOF
 	}
 	return failure(err)

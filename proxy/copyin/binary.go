@@ -60,7 +60,7 @@ func (d *Decoder) takeField(room int) (field []byte, null bool, _ error) {
 
 // cutShort turns the end of the data, where more was due, into an error.
 func cutShort(err error, message string) error {
-	if errors.Is(err, io.EOF) {
+	if err == io.EOF {
 		return badFormat("%s", message)
 	}
 	return err
@@ -75,7 +75,7 @@ func (d *Decoder) binaryHeader() error {
 
 func (d *Decoder) checkBinaryHeader() error {
 	signature, err := d.in.take(len(binarySignature))
-	if err != nil && !errors.Is(err, io.EOF) {
+	if err != nil && err != io.EOF {
 		return err
 	}
 	if string(signature) != binarySignature {

@@ -174,7 +174,7 @@ func counted(n int64, noun string) string {
 // readFailure places an error that came while looking for the next row. The
 // reader's own errors, such as a cancel, pass unchanged.
 func (d *Decoder) readFailure(err error) error {
-	if errors.Is(err, d.in.err) && !d.in.malformed || errors.Is(err, io.EOF) {
+	if errors.Is(err, d.in.err) && !d.in.malformed || err == io.EOF {
 		return err
 	}
 	e := d.locate(err, "", nil)

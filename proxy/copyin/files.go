@@ -2,7 +2,6 @@ package copyin
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -51,7 +50,7 @@ func FirstRow(r io.Reader, cfg Config) (first Row, again io.Reader, err error) {
 		return first, nil, err
 	}
 	row, err := d.lines.next()
-	if errors.Is(err, io.EOF) {
+	if err == io.EOF {
 		return first, &seen, nil
 	} else if err != nil {
 		return first, nil, d.readFailure(err)
@@ -68,7 +67,7 @@ func FirstRow(r io.Reader, cfg Config) (first Row, again io.Reader, err error) {
 	}
 	first.Quoted = len(row) > 1 && row[0] == cfg.Options.Quote && row[len(row)-1] == cfg.Options.Quote
 	// A reader's error is not replayed, so one that came with the first line is given back here.
-	if d.in.err != nil && !d.in.malformed && !errors.Is(d.in.err, io.EOF) {
+	if d.in.err != nil && !d.in.malformed && d.in.err != io.EOF {
 		return first, nil, d.in.err
 	}
 	return first, io.MultiReader(&seen, r), nil

@@ -2,7 +2,6 @@ package copyin
 
 import (
 	"bytes"
-	"errors"
 	"io"
 	"slices"
 
@@ -75,7 +74,7 @@ func (in *input) read() {
 		return
 	}
 
-	fresh, last := buf[ready:], errors.Is(err, io.EOF)
+	fresh, last := buf[ready:], err == io.EOF
 	if !in.begun {
 		if len(fresh) < len(byteOrderMark) && bytes.HasPrefix([]byte(byteOrderMark), fresh) && !last {
 			in.held = append(in.held[:0], fresh...)

@@ -2,7 +2,6 @@ package copyin
 
 import (
 	"bytes"
-	"errors"
 	"io"
 )
 
@@ -115,7 +114,7 @@ func (l *lineReader) scan() (length, ending int, err error) {
 		step := 0
 		switch {
 		case stop == len(data):
-			if err = l.more(); errors.Is(err, io.EOF) && length > 0 {
+			if err = l.more(); err == io.EOF && length > 0 {
 				return length, 0, nil
 			}
 		case data[stop] == l.escape.c:
@@ -143,7 +142,7 @@ func (l *lineReader) more() error {
 // peek returns a byte of the current row or beyond it, or 0 at the end of the data.
 func (l *lineReader) peek(at int) (byte, error) {
 	for l.in.start+at >= len(l.in.data) {
-		if err := l.more(); errors.Is(err, io.EOF) {
+		if err := l.more(); err == io.EOF {
 			return 0, nil
 		} else if err != nil {
 			return 0, err

@@ -2,7 +2,6 @@ package copyin
 
 import (
 	"cmp"
-	"errors"
 	"io"
 
 	"copyfan/internal/pgerr"
@@ -21,7 +20,7 @@ func (d *Decoder) textHeader() error {
 		d.blank++
 		row, err = d.lines.next()
 	}
-	if err != nil && !errors.Is(err, io.EOF) {
+	if err != nil && err != io.EOF {
 		return d.readFailure(err)
 	}
 	d.header = d.readHeading(row)

@@ -3,7 +3,6 @@ package insert
 import (
 	"cmp"
 	"encoding/binary"
-	"errors"
 	"io"
 
 	"copyfan/fanout"
@@ -36,7 +35,7 @@ func (d *distinctKeys) Fill(b *targets.Batch) error {
 			}
 		}
 	}
-	if !errors.Is(ended, io.EOF) {
+	if ended != io.EOF {
 		return ended
 	}
 	var line int64

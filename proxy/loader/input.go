@@ -2,7 +2,6 @@ package loader
 
 import (
 	"context"
-	"errors"
 	"io"
 	"slices"
 
@@ -67,7 +66,7 @@ func (p *pass) next(ctx context.Context) (*targets.Batch, error) {
 func (p *pass) each(ctx context.Context, do func(*targets.Batch) error) error {
 	for {
 		b, err := p.next(ctx)
-		if errors.Is(err, io.EOF) {
+		if err == io.EOF {
 			return nil
 		} else if err != nil {
 			return err

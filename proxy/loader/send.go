@@ -38,7 +38,7 @@ func (l *load) send(ctx context.Context) (int64, error) {
 	}
 	l.place = func(line int64) (string, int64) { return p.Place(data.lines.line(line - l.above)) }
 	tag, err := l.conn.CopyFrom(ctx, data, l.copySQL())
-	if data.err != nil && !errors.Is(data.err, io.EOF) {
+	if data.err != nil && data.err != io.EOF {
 		// The proxy may have refused an earlier line. If it only heard of this failure, this one is the news.
 		if e, ok := fromProxy(err); !ok {
 			return 0, data.err
@@ -138,7 +138,7 @@ func (d *copyData) Read(p []byte) (int, error) {
 	for d.sent == len(d.encoded) {
 		if d.err != nil {
 			// pgconn passes the text on to the proxy, where a row's values have no business.
-			if !errors.Is(d.err, io.EOF) {
+			if d.err != io.EOF {
 				return 0, errors.New("the input could not be read")
 			}
 			return 0, io.EOF

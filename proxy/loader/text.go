@@ -73,7 +73,7 @@ func (f *textFile) Fill(b *targets.Batch) error {
 		}
 	}
 	f.take(b, in, from, in.Len())
-	if errors.Is(err, io.EOF) {
+	if err == io.EOF {
 		f.decoder.Finish()
 	}
 	return f.shift(err)
@@ -127,7 +127,7 @@ func skipLines(r io.Reader, count uint) (io.Reader, error) {
 	buffered := bufio.NewReader(r)
 	for left := count; left > 0; {
 		c, err := buffered.ReadByte()
-		if errors.Is(err, io.EOF) {
+		if err == io.EOF {
 			return nil, badInput("the file has fewer than the %d lines that --skip-rows skips", count)
 		} else if err != nil {
 			return nil, err

@@ -3,7 +3,6 @@ package reply
 import (
 	"bufio"
 	"encoding/binary"
-	"errors"
 	"io"
 	"os"
 
@@ -58,7 +57,7 @@ func (h *Held) Replay(limit int64, send func(*pgproto3.DataRow) error) (sent int
 	}
 	var row pgproto3.DataRow
 	for ; limit == 0 || sent < limit; sent++ {
-		if err := h.next(&row); errors.Is(err, io.EOF) {
+		if err := h.next(&row); err == io.EOF {
 			break
 		} else if err != nil {
 			return sent, holdingFailed(err)

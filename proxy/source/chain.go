@@ -2,7 +2,6 @@ package source
 
 import (
 	"context"
-	"errors"
 	"io"
 	"regexp"
 	"sort"
@@ -52,7 +51,7 @@ func (c *Chain) Fill(b *targets.Batch) error {
 			b.Lines[row] += c.before[current]
 			c.last = b.Lines[row]
 		}
-		if errors.Is(err, io.EOF) {
+		if err == io.EOF {
 			err = c.Close()
 		}
 		if err != nil {

@@ -73,7 +73,7 @@ func (s *stream) start() error {
 	const magicBytes = 4
 	buffered := bufio.NewReaderSize(s.stored, 32<<10)
 	head, err := buffered.Peek(magicBytes)
-	if err != nil && !errors.Is(err, io.EOF) {
+	if err != nil && err != io.EOF {
 		return err
 	}
 	for i := range codecs {
@@ -96,7 +96,7 @@ func (s *stream) start() error {
 
 func (s *stream) Read(p []byte) (int, error) {
 	n, err := s.content.Read(p)
-	if err != nil && s.codec != nil && !errors.Is(err, io.EOF) {
+	if err != nil && s.codec != nil && err != io.EOF {
 		err = s.damaged(err)
 	}
 	return n, err

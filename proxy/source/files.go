@@ -130,7 +130,7 @@ func (r *fileRange) Read(p []byte) (int, error) {
 	n, err := r.file.ReadAt(p[:min(int64(len(p)), r.left)], r.offset)
 	r.offset, r.left = r.offset+int64(n), r.left-int64(n)
 	switch {
-	case errors.Is(err, io.EOF):
+	case err == io.EOF:
 		return 0, changed(r.name)
 	case err != nil:
 		return 0, pgerr.New(pgerr.IOError, "could not read %s: %v", r.name, err)

@@ -8,7 +8,6 @@ package source
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"io"
 	"path"
@@ -84,7 +83,7 @@ func (o Object) Parquet(ctx context.Context) (*parquetin.File, error) {
 
 // Blame names the object in an error that names none.
 func (o Object) Blame(err error) error {
-	if err == nil || errors.Is(err, io.EOF) || pgerr.From(err).File != "" {
+	if err == nil || err == io.EOF || pgerr.From(err).File != "" {
 		return err
 	}
 	e := *pgerr.From(err)

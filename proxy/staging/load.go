@@ -2,7 +2,6 @@ package staging
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -49,7 +48,7 @@ func (l *Load) Run(ctx context.Context, source fanout.Source) (result fanout.Res
 		if err := l.append(ctx, &in, &out); err != nil {
 			return result, err
 		}
-		if more = ended == nil; !more && !errors.Is(ended, io.EOF) {
+		if more = ended == nil; !more && ended != io.EOF {
 			return result, ended
 		}
 		result.Rows += int64(in.Len())

@@ -136,7 +136,7 @@ func (r *Reply) Each(take func(pgproto3.BackendMessage) error) (string, error) {
 	defer r.Close()
 	for {
 		msg, err := r.Next()
-		if err == io.EOF { //nolint:errorlint // Next returns it bare
+		if err == io.EOF {
 			return r.Tag, nil
 		}
 		if err == nil {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
-	"errors"
 	"io"
 	"slices"
 	"sync/atomic"
@@ -201,7 +200,7 @@ func (r *Reply) Feed(data io.Reader) error {
 			r.flush()
 		}
 	}
-	if errors.Is(err, io.EOF) {
+	if err == io.EOF {
 		err = nil
 		r.conn.Frontend().Send(&pgproto3.CopyDone{})
 	} else {

@@ -32,7 +32,7 @@ func (t *tx) Write(ctx context.Context, plan targets.Plan, rows targets.Rows) (t
 	}
 	for {
 		b, err := rows.Next()
-		if err == io.EOF { //nolint:errorlint // an error that wraps io.EOF is a stream cut short
+		if err == io.EOF {
 			return written, nil
 		} else if err != nil {
 			return written, err

@@ -83,7 +83,7 @@ func (tx *Tx) CopyIn(ctx context.Context, c Copy, rows targets.Rows) (sent, coun
 }
 
 func ignoreEOF(err error) error {
-	if err == io.EOF { //nolint:errorlint // an error that wraps io.EOF is a stream cut short
+	if err == io.EOF {
 		return nil
 	}
 	return err

@@ -23,7 +23,7 @@ func (t *tx) copyOrHold(ctx context.Context, c pgfamily.Copy, rows targets.Rows)
 	for {
 		b, err := rows.Next()
 		switch {
-		case err == io.EOF: //nolint:errorlint // an error that wraps io.EOF is a stream cut short
+		case err == io.EOF:
 			if held.rows.Len() > 0 {
 				t.held = held
 			}

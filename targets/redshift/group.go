@@ -35,7 +35,7 @@ func holdSmall(rows targets.Rows, width int) (small *targets.Batch, rest targets
 	for {
 		b, err := rows.Next()
 		switch {
-		case errors.Is(err, io.EOF):
+		case err == io.EOF:
 			return small, nil, nil
 		case err != nil:
 			return nil, nil, err

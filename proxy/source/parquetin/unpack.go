@@ -64,7 +64,7 @@ func readWithin(dst []byte, r io.Reader) (int, error) {
 	}
 	if extra, err := io.CopyN(io.Discard, r, 1); extra > 0 {
 		return 0, errOverstep
-	} else if !errors.Is(err, io.EOF) {
+	} else if err != io.EOF {
 		return 0, err
 	}
 	return n, nil
