@@ -47,10 +47,6 @@ func (j *job) windowFor(s *step) *window {
 // inParallel calls do for each numbered batch, trying again where that may help.
 // After a failure it starts no more, and waits for those in flight.
 func (j *job) inParallel(ctx context.Context, s *step, w *window, order []int, do func(context.Context, *batchReader, int) error) error {
-	type outcome struct {
-		reader *batchReader
-		err    error
-	}
 	// Only the waits between tries are cut short, so that no batch's outcome becomes unknown.
 	waits, stopWaiting := context.WithCancel(ctx)
 	defer stopWaiting()
@@ -67,24 +63,30 @@ func (j *job) inParallel(ctx context.Context, s *step, w *window, order []int, d
 		})
 	}
 
-	outcomes := make(chan outcome)
-	var idle []*batchReader
+	// Workers are kept, since a new goroutine would have to grow its stack again.
+	starts, outcomes := make(chan int), make(chan error)
+	defer close(starts)
+	work := func() {
+		var reader batchReader
+		for i := range starts {
+			outcomes <- guard(func() error { return attempt(&reader, i) })
+		}
+	}
 	var failure error
-	for inFlight := 0; ; inFlight-- {
+	for inFlight, workers := 0, 0; ; inFlight-- {
 		for ; failure == nil && len(order) > 0 && inFlight < w.limit(); inFlight++ {
-			reader, i := &batchReader{}, order[0]
-			if order = order[1:]; len(idle) > 0 {
-				reader, idle = idle[len(idle)-1], idle[:len(idle)-1]
+			if workers == inFlight {
+				workers++
+				go work()
 			}
-			go func() { outcomes <- outcome{reader, guard(func() error { return attempt(reader, i) })} }()
+			starts <- order[0]
+			order = order[1:]
 		}
 		j.progress(s.Place.Target, func(p *ledger.Progress) { p.InFlight = inFlight })
 		if inFlight == 0 {
 			return blame(s.Place.Target, failure)
 		}
-		done := <-outcomes
-		idle = append(idle, done.reader)
-		if failure = earlier(failure, cmp.Or(done.err, context.Cause(ctx))); failure != nil {
+		if failure = earlier(failure, cmp.Or(<-outcomes, context.Cause(ctx))); failure != nil {
 			stopWaiting()
 		}
 	}
