@@ -60,7 +60,7 @@ func (e *Engine) newJob(user string, waiting func() bool, unlisted bool) *job {
 	now := time.Now().UTC()
 	id := fmt.Sprintf("%s%06d-%s", now.Format("20060102-150405-"), now.Nanosecond()/1000, strings.ToLower(rand.Text()[:8]))
 	j := &job{
-		engine: e, id: id, waiting: waiting, unlisted: unlisted,
+		engine: e, id: id, waiting: waiting, unlisted: unlisted, plan: plan{Follows: []string{}},
 		dir: e.cfg.Spool.New(spool.Entry{ID: id, Fence: 1, Owner: e.cfg.Owner}),
 		record: ledger.Record{
 			ID: id, User: user, State: ledger.Receiving, Started: now, Owner: e.cfg.Owner, Fence: 1,

@@ -22,6 +22,9 @@ type plan struct {
 	Locks []string `json:"locks,omitempty"`
 	// Left are the places where a rerun must take this load into account.
 	Left []Place `json:"left,omitempty"`
+	// Follows are the earlier runs of the same job, whose rows this one has left out.
+	// It is nil, and not empty, in a record that does not tell.
+	Follows []string `json:"follows"`
 	// Closes are what earlier loads left that this one, once done, has dealt with.
 	Closes []closure `json:"closes,omitempty"`
 	// Contents are what skip_repeats must remember once the load is done.

@@ -19,38 +19,26 @@ type rerun struct {
 	lineUps []*leftover
 }
 
-// A leftover is the rows that one earlier load left, and those of them that the input has had.
-type leftover struct {
-	lineUp
-	witnesses []*witness
-	skippedBy *step // the last to have any
-}
-
-func (j *job) newLeftover(load string) *leftover {
-	l := &leftover{}
-	l.lineUp = lineUp{load: load, skip: func(s *step, b *targets.Batch, from, to int) error {
-		i := slices.IndexFunc(l.witnesses, func(w *witness) bool { return w.serves(s) })
-		if l.skippedBy = s; i < 0 {
-			i, l.witnesses = len(l.witnesses), append(l.witnesses, j.newWitness(s))
-		}
-		return l.witnesses[i].note(b, from, to)
-	}}
-	return l
-}
-
 func (r *rerun) isFirstRun() bool { return r == nil || len(r.seen) == 0 }
 func (r *rerun) skipping() bool   { return r != nil && len(r.lineUps) > 0 }
 
 // unproven reports whether rows that an earlier keyless load left are yet to be met in the input.
 func (r *rerun) unproven() bool { return r.mismatch() != nil }
 
+// mismatch refuses input that lacks the rows of a keyless load, unless it has proved to be another job's.
 func (r *rerun) mismatch() error {
 	for _, l := range r.all() {
-		if l.keyless && len(l.batches) > 0 {
+		if l.keyless && !l.met() && !r.isAnotherJobThan(l) {
 			return mustForget(l.load, "the input does not line up with the rows that load %s left in the table")
 		}
 	}
 	return nil
+}
+
+// isAnotherJobThan reports whether the input has none of a load's rows, and all those of one that ran beside it.
+func (r *rerun) isAnotherJobThan(l *leftover) bool {
+	return l.skippedBy == nil && slices.ContainsFunc(r.lineUps, (*leftover).met) &&
+		!slices.ContainsFunc(r.lineUps, func(other *leftover) bool { return other.met() && other.mayBeRunOf(l) })
 }
 
 func mustForget(load, format string) *pgerr.Error {
@@ -148,7 +136,7 @@ func (t *Txn) lineUpWith(ctx context.Context, s *step, earlier *ledger.Record) (
 	if err != nil {
 		return nil, err
 	}
-	l := t.job.newLeftover(earlier.ID)
+	l := t.job.newLeftover(earlier.ID, p.Follows)
 	var rows int64
 	for _, old := range steps {
 		if !old.Keyed && (old.Torn || old.OnConflict != targets.ConflictError) {
@@ -200,8 +188,8 @@ func (t *Txn) settleReruns(ctx context.Context, places []Place, left []*ledger.R
 			return err
 		}
 		for _, l := range r.all() {
-			if emptied {
-				break
+			if emptied || l.skippedBy == nil {
+				continue
 			}
 			if !slices.ContainsFunc(left, func(earlier *ledger.Record) bool { return earlier.ID == l.load }) {
 				return changedMeanwhile(l.load)
@@ -215,7 +203,7 @@ func (t *Txn) settleReruns(ctx context.Context, places []Place, left []*ledger.R
 				continue
 			}
 			i := slices.IndexFunc(r.all(), func(l *leftover) bool { return l.load == earlier.ID })
-			completes := i >= 0 && len(r.lineUps[i].batches) == 0
+			completes := i >= 0 && r.lineUps[i].met()
 			known := r != nil && slices.Contains(r.seen, earlier.ID)
 			switch {
 			case emptied || completes:
@@ -237,9 +225,6 @@ const rowsAreGone = "the table no longer holds all the rows that load %s left in
 // checkSkipped makes sure that the rows which were taken out of the input are in the table, and
 // will stay. A job that deletes its day's rows first has removed them, however many others there are.
 func (t *Txn) checkSkipped(ctx context.Context, l *leftover) error {
-	if l.skippedBy == nil {
-		return nil
-	}
 	s := l.skippedBy
 	if slices.ContainsFunc(t.planned().at(s.Place), func(d *step) bool { return d.Delete && d.Mode == deferred && d.Rows > 0 && d.ID < s.ID }) {
 		return mustForget(l.load, "the DELETE may remove rows that load %s left in the table, and that would not be stored again")

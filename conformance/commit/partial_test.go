@@ -46,6 +46,41 @@ func TestRerunWritesOnlyWhatIsMissing(t *testing.T) {
 	s.expect("SELECT count(*) FROM t", "20000") // a repeat of an answered load is a new one
 }
 
+func TestLoadsThatEndedPartialTogetherAreEachCompleted(t *testing.T) {
+	s := newSite(t, keyless, routeAll("writers: 1"))
+	first, second, _ := strings.Cut(lines(14_000, nil), "\n7001\t")
+	files := []string{first + "\n", "7001\t" + second}
+	spoilt := func(file int) string {
+		return strings.Replace(files[file], fmt.Sprintf("\tv%d\n", 7000*file+4000), "\tbad\n", 1)
+	}
+	arrived, release := s.pauseAt(1)
+	held := make(chan rig.Result, 1)
+	// Each has taken its turn before either fails.
+	go func() { held <- s.copy(spoilt(0)) }()
+	<-arrived
+	failed(t, s.copy(spoilt(1)), "is partial")
+	release()
+	failed(t, <-held, "is partial")
+
+	failed(t, s.copy("0\tother\n"), "55000")
+	s.copy(files[1]).OK(t)
+	s.copy(files[0]).OK(t)
+	s.expectOnce(14_000)
+	s.expectTidy()
+}
+
+func TestRerunMustLineUpWithEveryRunOfItsJob(t *testing.T) {
+	s := newSite(t, keyless, routeAll("writers: 1"))
+	failed(t, s.copy(lines(10_000, map[int]string{4000: "4000\tbad"})), "is partial")
+	failed(t, s.copy(lines(10_000, badLine)), "is partial")
+	// Each run left one batch, and a line of it has changed since.
+	for _, line := range []int{5, 3005} {
+		failed(t, s.copy(lines(10_000, map[int]string{line: fmt.Sprint(line, "\tchanged")})), "does not line up")
+	}
+	s.copy(lines(10_000, nil)).OK(t)
+	s.expectOnce(10_000)
+}
+
 func TestOtherInputIsRefusedUntilForgotten(t *testing.T) {
 	s := newSite(t, keyless, routeAll("writers: 4"))
 	id := s.leavePartial()
