@@ -78,6 +78,21 @@ func TestTwoBadBlocksInOneLaneAreRefused(t *testing.T) {
 	}
 }
 
+// The sample is of a file so small that its parity alone gives it back.
+func TestVersion1ParityRebuildsItsRows(t *testing.T) {
+	dir := must(Open(t.TempDir(), 0, nil)).New(Entry{ID: "load"})
+	if err := os.CopyFS(dir.path, os.DirFS("testdata/v1")); err != nil {
+		t.Fatal(err)
+	}
+	dir.made.Store(true)
+	rows := must(dir.OpenRows("rows", 2))
+	for i, size := range []int{3, 40} {
+		if got := must(new(Reader).Read(rows, i)); !bytes.Equal(appendSegment(nil, got), appendSegment(nil, batch(size))) {
+			t.Errorf("segment %d differs", i)
+		}
+	}
+}
+
 func TestRemovedRowsLeaveNoParity(t *testing.T) {
 	_, dir := spooled(t, 3)
 	must(dir.OpenRows("rows", 1)).Remove()
