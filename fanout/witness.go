@@ -39,8 +39,8 @@ func (w *witness) serves(s *step) bool {
 
 func (w *witness) note(b *targets.Batch, from, to int) error {
 	for row := from; row < to; row++ {
-		if hasDefault(b, row) {
-			continue // what the target made of it is not known
+		if end := (row + 1) * b.Width; b.Defaults.Next(row*b.Width, end) < end {
+			continue // what the target made of a DEFAULT is not known
 		}
 		for i, column := range w.step.Columns {
 			field, _ := b.Field(row, i)
@@ -52,15 +52,6 @@ func (w *witness) note(b *targets.Batch, from, to int) error {
 		}
 	}
 	return nil
-}
-
-func hasDefault(b *targets.Batch, row int) bool {
-	for i := row * b.Width; len(b.Defaults) > 0 && i < (row+1)*b.Width; i++ {
-		if b.Defaults.Has(i) {
-			return true
-		}
-	}
-	return false
 }
 
 func (s *span) widen(typ *value.Type, field []byte) {
