@@ -63,6 +63,14 @@ linters:
             - {pkg: copyfan/proxy, desc: targets are the lowest layer}
             - {pkg: copyfan/fanout, desc: targets are the lowest layer}
             - {pkg: copyfan/router, desc: targets are the lowest layer}
+        internal:
+          files: ["${base-path}/internal/**", "!$test"]
+          deny:
+            - {pkg: copyfan/cmd, desc: internal imports no other top-level folder}
+            - {pkg: copyfan/proxy, desc: internal imports no other top-level folder}
+            - {pkg: copyfan/router, desc: internal imports no other top-level folder}
+            - {pkg: copyfan/fanout, desc: internal imports no other top-level folder}
+            - {pkg: copyfan/targets, desc: internal imports no other top-level folder}
         concrete-targets:
           files: ["!${base-path}/cmd/**", "!${base-path}/conformance/**", "!${base-path}/targets/**", "!$test"]
           deny:

@@ -13,6 +13,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"copyfan/cmd/copyfan/status"
 	"copyfan/fanout"
 	"copyfan/fanout/ledger"
 	"copyfan/fanout/ledger/fileledger"
@@ -20,7 +21,6 @@ import (
 	"copyfan/fanout/spool"
 	"copyfan/internal/awsconf"
 	"copyfan/internal/config"
-	"copyfan/internal/status"
 	"copyfan/targets"
 )
 

@@ -7,8 +7,8 @@ import (
 
 	"go.uber.org/zap"
 
+	"copyfan/cmd/copyfan/status"
 	"copyfan/internal/config"
-	"copyfan/internal/status"
 	"copyfan/proxy"
 )
 
