@@ -17,7 +17,7 @@ const maxNameBytes = 63
 
 // infer reads the whole input, and returns the CREATE TABLE that holds it and its number of rows.
 func (l *load) infer(ctx context.Context) (create string, rows int64, err error) {
-	defer l.screen.track("reading types", filestore.TotalSize(l.objects))()
+	defer l.screen.Track("reading types", filestore.TotalSize(l.objects))()
 	isOdd := func(o filestore.Object) bool {
 		a, b := l.formatOf(o), l.formatOf(l.objects[0])
 		return a != b && (a.HasNames() || b.HasNames())

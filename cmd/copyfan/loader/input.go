@@ -58,7 +58,7 @@ func (p *pass) next(ctx context.Context) (*targets.Batch, error) {
 		p.batch.Limit = batchBytes
 		p.batch.Reset(len(p.load.columns))
 		p.err = p.Fill(&p.batch)
-		if p.load.screen.rows.Add(int64(p.batch.Len())); p.batch.Len() > 0 {
+		if p.load.screen.Rows.Add(int64(p.batch.Len())); p.batch.Len() > 0 {
 			return &p.batch, nil
 		}
 	}

@@ -29,7 +29,7 @@ func (l *load) scanKeys(ctx context.Context) (err error) {
 	} else if l.Columns != nil {
 		return nil
 	}
-	defer l.screen.track("reading keys", filestore.TotalSize(files))()
+	defer l.screen.Track("reading keys", filestore.TotalSize(files))()
 	renamed, _, err := l.renames()
 	if err != nil {
 		return err

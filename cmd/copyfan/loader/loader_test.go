@@ -3,7 +3,6 @@ package loader
 import (
 	"strings"
 	"testing"
-	"time"
 
 	"copyfan/targets"
 	"copyfan/targets/value"
@@ -70,14 +69,5 @@ func TestLineMap(t *testing.T) {
 		if got := m.line(int64(i + 1)); got != want {
 			t.Errorf("row %d is on line %d, not %d", i+1, got, want)
 		}
-	}
-}
-
-func TestProgress(t *testing.T) {
-	if got, want := progress(25e6, 100e6, 9000, 10*time.Second), "[====            ] 25% 9000 rows, 2.5 MB/s, 30s left"; got != want {
-		t.Errorf("got %q, want %q", got, want)
-	}
-	if got, want := progress(25e6, -1, 1, 10*time.Second), "1 row, 2.5 MB/s"; got != want {
-		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -74,7 +74,7 @@ func (l *load) dropRejects(failure error) {
 }
 
 func (l *load) copyRefused(ctx context.Context, out *bufio.Writer) error {
-	defer l.screen.track("saving refused rows", filestore.TotalSize(l.objects))()
+	defer l.screen.Track("saving refused rows", filestore.TotalSize(l.objects))()
 	p := &pass{load: l}
 	if err := p.start(ctx); err != nil {
 		return err

@@ -10,6 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"copyfan/cmd/copyfan/screen"
 	"copyfan/internal/filestore"
 	"copyfan/internal/pgerr"
 	"copyfan/proxy/copyfile"
@@ -30,7 +31,7 @@ type Environment struct {
 type load struct {
 	Options
 	env     Environment
-	screen  *screen
+	screen  *screen.Screen
 	conn    *pgconn.PgConn
 	sqlName string // of the table
 	objects []filestore.Object
@@ -51,7 +52,7 @@ type load struct {
 
 // Run loads all of the sources or none, and prints what it did.
 func Run(ctx context.Context, options Options, env Environment) error {
-	l := &load{Options: options, env: env, screen: &screen{out: env.Stderr, terminal: env.Terminal && !options.Quiet}}
+	l := &load{Options: options, env: env, screen: &screen.Screen{Out: env.Stderr, Terminal: env.Terminal && !options.Quiet}}
 	defer l.close()
 	started := time.Now()
 	if err := l.prepare(ctx); err != nil {
@@ -114,7 +115,7 @@ func (l *load) find(ctx context.Context) (err error) {
 	}
 	l.objects = copyfile.WithoutEmpty(l.objects, l.notify)
 	for i := range l.objects {
-		l.objects[i].Progress = &l.screen.bytes
+		l.objects[i].Progress = &l.screen.Bytes
 	}
 	return nil
 }
@@ -177,7 +178,7 @@ func (l *load) summarize(rows int64, took time.Duration) {
 	}
 	l.print("%s %s from %s into %s in %s.", verb, counted(rows, "row"), from, l.Table, took.Round(10*time.Millisecond))
 	if len(l.refused) > 0 {
-		l.screen.say("WARNING: %s refused, and written to %s.", counted(int64(len(l.refused)), "row"), l.RejectFile)
+		l.screen.Say("WARNING: %s refused, and written to %s.", counted(int64(len(l.refused)), "row"), l.RejectFile)
 	}
 }
 
@@ -201,8 +202,8 @@ func (l *load) notify(n pgerr.Notice) {
 	} else if l.Quiet {
 		return
 	}
-	if l.screen.say("%s: %s", severity, n.Message); n.Hint != "" {
-		l.screen.say("HINT: %s", inFlags(n.Hint))
+	if l.screen.Say("%s: %s", severity, n.Message); n.Hint != "" {
+		l.screen.Say("HINT: %s", inFlags(n.Hint))
 	}
 }
 

@@ -20,7 +20,7 @@ import (
 
 // send runs the COPY, and returns the number of rows that the proxy accepted.
 func (l *load) send(ctx context.Context) (int64, error) {
-	defer l.screen.track("loading", filestore.TotalSize(l.objects))()
+	defer l.screen.Track("loading", filestore.TotalSize(l.objects))()
 	p := &pass{load: l, told: map[string]bool{}}
 	if err := p.start(ctx); err != nil {
 		return 0, err
