@@ -13,13 +13,14 @@ TRIALS ?= 64
 CROWDS ?= 8
 OBJECTS ?= 2000
 FAULTS ?= .
+MIGRATION_FAULTS ?= 8
 SEED ?= 1
 
 TOOLS = $(shell scripts/install-tools where)
 # Runs a command with one set of database servers for all the packages that it tests.
 WITH_SERVERS = go run ./conformance/cmd/servers
 
-.PHONY: build install dist dist-test demo test lint fuzz chaos bench microbench tools clean
+.PHONY: build install dist dist-test demo test lint fuzz chaos chaos-migrate bench microbench tools clean
 
 # Builds bin/copyfan. Needs Go and a C compiler.
 build:
@@ -66,10 +67,16 @@ fuzz: tools
 # Breaks each job of the crash test in TRIALS ways, or in all, and then CROWDS times with several clients at once.
 # Then kills one of three replicas that load OBJECTS from a queue.
 chaos: export COPYFAN_BIN = $(CURDIR)/bin/copyfan
-chaos: tools build
+chaos: tools build chaos-migrate
 	COPYFAN_CRASH=$(TRIALS) COPYFAN_CROWDS=$(CROWDS) COPYFAN_FAULTS='$(value FAULTS)' COPYFAN_SEED=$(SEED) \
 		$(WITH_SERVERS) go test -count=1 -v -parallel=4 -timeout=1h ./conformance/crash
 	COPYFAN_OBJECTS=$(OBJECTS) COPYFAN_SEED=$(SEED) go test -count=1 -v -timeout=1h ./conformance/ingest -run=Queues/replicas
+
+# Migrates a database that is being written into each main target, with kills of copyfan and crashes of the source.
+chaos-migrate: export COPYFAN_BIN = $(CURDIR)/bin/copyfan
+chaos-migrate: tools build
+	COPYFAN_MIGRATIONS=$(MIGRATION_FAULTS) COPYFAN_SEED=$(SEED) \
+		$(WITH_SERVERS) go test -count=1 -v -timeout=1h -run KillsAndRestarts ./conformance/migration
 
 # Times whole loads beside their baselines. docs/performance.md explains the settings.
 bench: export COPYFAN_BIN = $(CURDIR)/bin/copyfan

@@ -14,6 +14,7 @@ require (
 	github.com/go-sql-driver/mysql v1.11.0
 	github.com/google/flatbuffers v25.12.19+incompatible
 	github.com/google/go-cmp v0.7.0
+	github.com/jackc/pglogrepl v0.0.0-20251213150135-2e8d0df862c1
 	github.com/jackc/pgx/v5 v5.13.0
 	github.com/johannesboyne/gofakes3 v1.2.0
 	github.com/klauspost/compress v1.20.5
@@ -36,6 +37,8 @@ require (
 	golang.org/x/time v0.16.0
 	pgregory.net/rapid v1.3.0
 )
+
+require github.com/jackc/pgio v1.0.0 // indirect
 
 require (
 	filippo.io/edwards25519 v1.2.0 // indirect

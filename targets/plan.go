@@ -44,6 +44,8 @@ type Spec struct {
 	KeyOnly bool
 	// Taken promises that the key of every row is in the table, so that the target need not look.
 	Taken bool
+	// Picks is set when the rows only name stored ones by their keys, so that a column which is left out needs no value.
+	Picks bool
 	// Image asks for a plan that writes back exactly what Scan reads with Query.Image.
 	// Columns is ignored: the plan chooses them, and only those of the key need hold canonical values.
 	Image   bool

@@ -38,8 +38,16 @@ type backend struct {
 // openBackend opens the engine for a server, which owns the state directory,
 // or for a command, which works beside it.
 func openBackend(c *config.Config, log *zap.Logger, serving bool) (*backend, error) {
+	if serving {
+		return openBackendIn(c, log, c.StateDir)
+	}
+	return openBackendIn(c, log, "")
+}
+
+// openBackendIn takes the directory that the process owns, if any. The next to own it takes over its loads at once.
+func openBackendIn(c *config.Config, log *zap.Logger, home string) (*backend, error) {
 	b := &backend{targets: map[string]targets.Target{}}
-	owner, err := b.open(c, serving)
+	owner, err := b.open(c, home)
 	if err != nil {
 		b.Close()
 		return nil, err
@@ -52,16 +60,16 @@ func openBackend(c *config.Config, log *zap.Logger, serving bool) (*backend, err
 	return b, nil
 }
 
-func (b *backend) open(c *config.Config, serving bool) (owner string, err error) {
+func (b *backend) open(c *config.Config, home string) (owner string, err error) {
 	if err := os.MkdirAll(c.StateDir, 0o700); err != nil {
 		return "", fmt.Errorf("creating state_dir: %w", err)
 	}
-	if err := refuseRoot(c.StateDir); err != nil && !serving {
+	if err := refuseRoot(c.StateDir); err != nil && home != c.StateDir {
 		return "", err
 	}
 	owner = "command-" + randomName()
-	if serving {
-		if owner, err = b.ownStateDir(c.StateDir); err != nil {
+	if home != "" {
+		if owner, err = b.ownStateDir(home); err != nil {
 			return "", err
 		}
 	}
@@ -111,16 +119,21 @@ func refuseRoot(stateDir string) error {
 
 func randomName() string { return strings.ToLower(rand.Text()[:8]) }
 
+var errOwned = errors.New("another server is using state_dir")
+
 // ownStateDir locks the directory, and returns the name that its servers go by. The lock
 // is how a server knows that the last one under this name is dead.
 func (b *backend) ownStateDir(dir string) (string, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", err
+	}
 	file, err := os.OpenFile(filepath.Join(dir, "replica"), os.O_CREATE|os.O_RDWR, 0o600)
 	if err != nil {
 		return "", err
 	}
 	b.closers = append(b.closers, file)
 	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
-		return "", fmt.Errorf("another server is using state_dir %s; give each its own, and share only spool.dir", dir)
+		return "", fmt.Errorf("%w %s; give each its own, and share only spool.dir", errOwned, dir)
 	} else if err != nil {
 		return "", fmt.Errorf("locking state_dir: %w", err)
 	}

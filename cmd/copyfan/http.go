@@ -29,7 +29,7 @@ func serveHTTP(c *config.Config, b *backend, server *proxy.Server, r *reloader, 
 	}
 	log.Info("serving http", zap.Stringer("address", listener.Addr()))
 	return status.Serve(listener, status.Config{
-		Engine: b.Engine, Proxy: server, Metrics: b.metrics, Spool: b.spool, SpoolQuota: int64(c.Spool.Quota),
+		Engine: b.Engine, Ledger: b.ledger, Proxy: server, Metrics: b.metrics, Spool: b.spool, SpoolQuota: int64(c.Spool.Quota),
 		Replica: b.owner, NeedsLogin: c.ExposesHTTP(), Log: log,
 	}), nil
 }

@@ -15,7 +15,12 @@ import (
 // Postgres is the rig's PostgreSQL, or the database at COPYFAN_TEST_POSTGRES_URL.
 func Postgres(t testing.TB) *Backend {
 	t.Helper()
-	url := locate(t, "COPYFAN_TEST_POSTGRES_URL", rig.Postgres)
+	return PostgresAt(t, locate(t, "COPYFAN_TEST_POSTGRES_URL", rig.Postgres))
+}
+
+// PostgresAt is a database that the test has made.
+func PostgresAt(t testing.TB, url string) *Backend {
+	t.Helper()
 	return &Backend{
 		Config:    urlConfig("postgres", url),
 		URL:       url,

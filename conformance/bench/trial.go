@@ -66,6 +66,9 @@ func (t *trial) timed(work func()) sample {
 
 // run takes turns between copyfan and the baselines, and starts each round with another of them.
 func (t *trial) run(opts Options) Result {
+	if t.command != nil {
+		return t.runCommand(opts)
+	}
 	for _, target := range t.to {
 		t.stores = append(t.stores, target.open(t))
 	}

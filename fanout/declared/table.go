@@ -24,6 +24,8 @@ const (
 	Parent      = "parent "
 	Child       = "child "
 	Partitioned = "partitioned"
+	// Migrated says which migration created the table, and may write to it.
+	Migrated = "migrated"
 )
 
 // Whole is set once the ledger is known to lack none of those. A ledger that is new, or has lost its data, lacks this too.
@@ -33,7 +35,7 @@ const Whole = "whole"
 func UnfilledKey(column, target string) string { return Unfilled + target + "\x00" + column }
 
 func isCopied(key string) bool {
-	copied := []string{Unfilled, Generated, Parent, Child, Partitioned, OwnedBy, Displaced}
+	copied := []string{Unfilled, Generated, Parent, Child, Partitioned, Migrated, OwnedBy, Displaced}
 	return slices.ContainsFunc(copied, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 }
 

@@ -84,6 +84,7 @@ func (s *Step) Spec() targets.Spec {
 	spec := s.ImageSpec()
 	if s.Columns != nil {
 		spec.Image, spec.Columns, spec.Options.Keys = false, s.Columns, s.Options.Keys
+		spec.Picks = true
 	}
 	return spec
 }

@@ -77,6 +77,9 @@ func (p *plan) bindColumns(columns []targets.Column) error {
 func (p *plan) bindDeclared() error {
 	for _, c := range p.declared.Columns {
 		if p.attribute(c.Name) == nil {
+			if p.spec.Picks && !slices.Contains(p.declared.Key, c.Name) {
+				continue
+			}
 			constant, err := c.defaultValue(slices.Contains(p.declared.Key, c.Name))
 			if err != nil {
 				return err

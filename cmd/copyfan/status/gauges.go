@@ -50,6 +50,7 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 			}
 		}
 		up = 1
+		g.collectFollowers(ctx, out)
 		send("partial_loads", "Loads of any replica that left some rows, and wait for a rerun or an operator.", nil, partial)
 	}
 	send("ledger_up", "Whether the ledger answers.", nil, up)

@@ -30,6 +30,8 @@ type report struct {
 	Running  []load `json:"running,omitempty"`
 	Failures []load `json:"failures,omitempty"`
 	Done     []load `json:"done,omitempty"`
+
+	Followers []follower `json:"followers,omitempty"`
 }
 
 // A load is a record without its plan, which can hold the constants of a DELETE.
@@ -58,6 +60,7 @@ func (s *server) report(ctx context.Context) report {
 	if err != nil {
 		records, rep.Problem = s.Engine.Running(), "The ledger cannot be reached"
 	}
+	rep.Followers = s.followers(ctx)
 	if s.Proxy.Draining() {
 		rep.Problem = "Shutting down"
 	}

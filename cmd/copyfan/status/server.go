@@ -43,6 +43,7 @@ type Proxy interface {
 // Config is what the server reports on.
 type Config struct {
 	Engine     Engine
+	Ledger     Ledger
 	Proxy      Proxy
 	Metrics    *Metrics
 	Spool      interface{ Used() int64 }

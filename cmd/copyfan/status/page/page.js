@@ -69,6 +69,16 @@ function fill(id, report, details, whenEmpty) {
   body.replaceChildren(...(rows.length ? rows : [none]));
 }
 
+function follower(f) {
+  const stopped = f.state === "stopped";
+  return element("tr", "",
+    element("td", "", element("b", "", f.database), element("small", "id", f.slot)),
+    element("td", "", element("span", `badge ${stopped ? "failed" : "done"}`, f.state)),
+    element("td", "number", size(f.bytes)),
+    element("td", "number", duration(f.seconds)),
+    element("td", "", stopped && "Its slot fills the source's disk until it is followed again or dropped."));
+}
+
 function chart(rates) {
   const peak = Math.max(10, ...rates.flatMap((r) => [r.received, r.written]));
   const unit = 10 ** Math.floor(Math.log10(peak));
@@ -97,6 +107,8 @@ function show(report) {
   };
   for (const [id, text] of Object.entries(figures)) byId(id).textContent = text;
   chart(rates);
+  byId("migrations").hidden = !report.followers;
+  byId("followers").replaceChildren(...(report.followers ?? []).map(follower));
   fill("running", report, progress, "Nothing is loading.");
   fill("failures", report, cause, "No recent load has failed.");
   fill("done", report, destinations, "No recent load has finished.");
