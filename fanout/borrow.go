@@ -67,7 +67,7 @@ func (w *Write) removeEqual(ctx context.Context, source ingest.Source) (Result, 
 			for _, stamp := range b.Lines {
 				expects.Sum += stamp
 			}
-			return kept.Append(doomed.Others(b))
+			return kept.Append(doomed.Sift(b))
 		})
 	}
 	if err == nil && w.opts.Stamped && !doomed.AllFound() {
@@ -81,7 +81,7 @@ func (w *Write) removeEqual(ctx context.Context, source ingest.Source) (Result, 
 	}
 	again, err := t.Prepare(ctx, table, WriteOptions{Columns: doomed.Stored, Locate: func(e *pgerr.Error) { e.Line = 0 }})
 	if err == nil {
-		_, err = again.Run(ctx, ingest.From(step.Batches(kept, nil)))
+		_, err = again.Run(ctx, ingest.From(step.Map(step.Batches(kept, nil), doomed.Others)))
 	}
 	return Result{Rows: doomed.Rows}, err
 }

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/zeebo/xxh3"
+
 	"copyfan/fanout/ingest"
 	"copyfan/fanout/schema"
 	"copyfan/fanout/step"
@@ -11,10 +13,11 @@ import (
 	"copyfan/targets/value"
 )
 
-// A Removal is rows that are to go from a table with no key.
+// A Removal is rows that are to go from a table with no key. Rows with one stamp may be spelled
+// differently, as 1.5 and 1.50 are. Those spelled as they were named go first, and then any others.
 type Removal struct {
 	Rows int64
-	// Stored are the columns of what Others returns.
+	// Stored are the columns of what Sift and Others return.
 	Stored []targets.Column
 
 	table   *schema.Table
@@ -22,9 +25,12 @@ type Removal struct {
 	stamped bool
 	prints  *step.Fingerprints
 	left    map[int64]int32       // how many rows with each stamp
+	spelled map[uint64]int32      // the same, with each spelling
+	spared  map[int64]int32       // how many rows Sift has let through, of the stamps that were left
 	values  []map[string]struct{} // by column; nil for one that no condition can list
 	kept    int64
 	row     targets.Batch
+	text    []byte
 	out     targets.Batch
 }
 
@@ -44,6 +50,7 @@ func NewRemoval(table *schema.Table, columns []targets.Column, stamped bool, sou
 	r := &Removal{
 		Stored: (&targets.Table{Columns: table.Columns}).Stored(), table: table, columns: columns, stamped: stamped,
 		prints: step.NewFingerprints(columns), left: map[int64]int32{}, values: make([]map[string]struct{}, len(columns)),
+		spelled: map[uint64]int32{}, spared: map[int64]int32{},
 	}
 	for i, c := range columns {
 		if c.Type.Is(listed...) {
@@ -56,6 +63,7 @@ func NewRemoval(table *schema.Table, columns []targets.Column, stamped bool, sou
 				stamp = r.prints.Stamp(b, row)
 			}
 			r.left[stamp]++
+			r.spelled[r.spelling(b, row, stamp)]++
 			r.Rows++
 			r.noteValues(b, row)
 		}
@@ -90,8 +98,17 @@ func (r *Removal) Conditions() (where []targets.Condition) {
 	return where[:min(len(where), maxConditions)]
 }
 
-// Others takes borrowed rows, and returns those that stay. They live until the next call.
-func (r *Removal) Others(b *targets.Batch) *targets.Batch {
+func (r *Removal) spelling(b *targets.Batch, row int, stamp int64) uint64 {
+	r.text = r.text[:0]
+	for i := range r.columns {
+		field, _ := b.Field(row, i)
+		r.text = append(append(r.text, field...), 0)
+	}
+	return xxh3.HashSeed(r.text, uint64(stamp))
+}
+
+// Sift takes borrowed rows, and leaves out those that are spelled as they were named. The rest live until the next call.
+func (r *Removal) Sift(b *targets.Batch) *targets.Batch {
 	at := func(columns []targets.Column) (at []int) {
 		for _, c := range columns {
 			at = append(at, targets.FindColumn(r.table.Columns, c.Name))
@@ -101,23 +118,45 @@ func (r *Removal) Others(b *targets.Batch) *targets.Batch {
 	compared, stored := at(r.columns), at(r.Stored)
 	r.out.Reset(len(stored))
 	for row, stamp := range b.Lines {
+		r.row.Reset(len(compared))
+		r.row.AddFields(b, row, compared, 0)
 		if !r.stamped {
-			r.row.Reset(len(compared))
-			r.row.AddFields(b, row, compared, 0)
 			stamp = r.prints.Stamp(&r.row, 0)
 		}
-		switch r.left[stamp] {
-		case 0:
-			r.kept++
-			r.out.AddFields(b, row, stored, r.kept)
-		case 1:
-			delete(r.left, stamp)
-		default:
-			r.left[stamp]--
+		if r.left[stamp] > 0 {
+			if spelling := r.spelling(&r.row, 0, stamp); r.spelled[spelling] > 0 {
+				r.spelled[spelling]--
+				r.left[stamp]--
+				continue
+			}
+			r.spared[stamp]++
 		}
+		r.out.AddFields(b, row, stored, stamp)
 	}
 	return &r.out
 }
 
-// AllFound reports whether Others has met every row.
-func (r *Removal) AllFound() bool { return len(r.left) == 0 }
+// AllFound reports whether Sift has met every row.
+func (r *Removal) AllFound() bool {
+	for stamp, left := range r.left {
+		if left > r.spared[stamp] {
+			return false
+		}
+	}
+	return true
+}
+
+// Others takes all that Sift has returned, once that is done, and returns the rows that stay. They live until the next call.
+func (r *Removal) Others(b *targets.Batch) (*targets.Batch, error) {
+	r.out.Reset(b.Width)
+	for row, stamp := range b.Lines {
+		if r.left[stamp] > 0 {
+			r.left[stamp]--
+			continue
+		}
+		r.out.AddRows(b, row, row+1)
+		r.kept++
+		r.out.Lines[r.out.Len()-1] = r.kept
+	}
+	return &r.out, nil
+}

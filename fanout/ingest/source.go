@@ -59,7 +59,7 @@ type stream struct {
 
 func (s *stream) Fill(b *targets.Batch) (err error) {
 	for !b.Full() {
-		if s.rest == nil || s.from == s.rest.Len() {
+		for s.rest == nil || s.from == s.rest.Len() {
 			if s.rest, err = s.rows.Next(); err != nil {
 				return err
 			}
