@@ -72,6 +72,10 @@ func (tr trial) run(t *testing.T, seed uint64) {
 			source.Crash()
 			bench = pgbench()
 		}
+		if i == 2*tr.faults-1 {
+			s.write("ALTER TABLE customers ADD rank integer NOT NULL DEFAULT 3")
+			tables = append([]backend.Table{{Name: "customers", Columns: slices.Concat(tables[0].Columns, columns("rank integer"))}}, tables[1:]...)
+		}
 		if i != tr.faults {
 			p.kill()
 			p = s.start(append(small, "--follow")...)

@@ -24,6 +24,7 @@ CREATE INDEX by_lead ON notes (lead);
 CREATE INDEX by_body ON notes (lower(body));
 CREATE TABLE replies (answer text) INHERITS (notes);
 CREATE TABLE empty (id int);
+CREATE SEQUENCE tickets;
 CREATE VIEW everyone AS TABLE notes;
 INSERT INTO crm."Lead ""x""" (tags, span, price, raw, doc, at, ratio) VALUES
 	('{a,NULL,"b c"}', '1 mon -2 days', 1.50, '\x00ff', '{"b": 1,  "a": 2}', '2024-02-29 10:00:00.5+02', 0.1 + 0.2::float8), (NULL, NULL, NULL, '', NULL, 'infinity', 'NaN');
@@ -37,7 +38,7 @@ func TestCopy(t *testing.T) {
 	s := simpleSite(t, varied)
 	plan := s.run("migrate", "--dry-run")
 	plan.OK(t)
-	contains(t, plan.Stderr, "public.notes ", "create and copy", "by_body", "Left out: 1 view.",
+	contains(t, plan.Stderr, "public.notes ", "create and copy", "by_body", "Left out: 1 free-standing sequence, 1 view.",
 		`Left out of crm.Lead "x": constraint Lead "x"_price_check, the checks of domain public.code, the expression of column twice.`)
 	equal(t, s.stored("SELECT count(*) FROM pg_tables WHERE schemaname IN ('public', 'crm')"), "0")
 

@@ -112,6 +112,45 @@ func TestSchemaChanges(t *testing.T) {
 	}
 }
 
+// TestDefinitionsFollow alters what decides the rows, with a backlog that fits only the rules of its own time.
+func TestDefinitionsFollow(t *testing.T) {
+	t.Parallel()
+	s := simpleSite(t, `CREATE TABLE loosened (id int PRIMARY KEY, code int UNIQUE, size int DEFAULT 1, old int DEFAULT 2);
+		CREATE TABLE tightened (id int PRIMARY KEY, code int); CREATE TABLE wider (id serial PRIMARY KEY, must int NOT NULL, may int);
+		INSERT INTO loosened VALUES (1, 1); INSERT INTO tightened VALUES (1, 1), (2, 1); INSERT INTO wider (must, may) VALUES (1, 1)`)
+	p := s.follow()
+	s.write(`ALTER TABLE loosened DROP CONSTRAINT loosened_code_key; INSERT INTO loosened VALUES (2, 1)`)
+	s.converges(p, "TABLE loosened ORDER BY 1")
+	p.kill()
+	s.write(`UPDATE tightened SET code = id; CREATE UNIQUE INDEX ON tightened (code); ALTER TABLE loosened ALTER size SET DEFAULT 5, ALTER old DROP DEFAULT;
+		ALTER TABLE wider ADD filled int NOT NULL DEFAULT 7, ADD n serial, ALTER must DROP NOT NULL, ALTER may SET NOT NULL; INSERT INTO wider (may) VALUES (2)`)
+	s.run("migrate", "--cutover").OK(t)
+	s.same(`INSERT INTO loosened VALUES (3); INSERT INTO wider (may) VALUES (3);
+		TABLE loosened ORDER BY 1; TABLE tightened ORDER BY 1; TABLE wider ORDER BY 1;
+		SELECT indrelid::regclass::text, indkey FROM pg_index WHERE indrelid IN ('loosened'::regclass, 'tightened'::regclass) ORDER BY 1, indexrelid;
+		SELECT attname, attnotnull FROM pg_attribute WHERE attrelid = 'wider'::regclass AND attnum > 0 ORDER BY attnum`)
+}
+
+// TestRefusedRow has a value that MySQL cannot hold, in the copy and then in a change. DynamoDB, first in the route, drops trailing zeros.
+func TestRefusedRow(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, rig.LogicalPostgres(t), map[string]*backend.Backend{"a": backend.QuietDynamoDB(t), "b": backend.MySQL(t)})
+	s.write(`CREATE TABLE days (id int PRIMARY KEY, day date); INSERT INTO days VALUES (10, '2024-01-01'), (20, 'infinity'), (30, NULL);
+		CREATE TABLE prices (n numeric); ALTER TABLE prices REPLICA IDENTITY FULL; INSERT INTO prices VALUES (1.50), (1.5), (1.500), (2.0)`)
+	contains(t, s.fails("migrate", "--follow"), "public.days", "target b, column day", "The row has id=20.")
+	s.write("UPDATE days SET day = NULL WHERE id = 20")
+	p := s.follow()
+	s.write("UPDATE days SET day = '2024-01-02'; INSERT INTO days VALUES (40, 'infinity')")
+	equal(t, strconv.Itoa(p.wait()), "1")
+	contains(t, p.log(), "The row has id=40.")
+	s.write("UPDATE days SET day = NULL WHERE id = 40; DELETE FROM prices WHERE n::text = '1.5'")
+	s.run("migrate", "--cutover").OK(t)
+	s.compare(backend.Table{Name: "days", Columns: columns("id integer", "day date")})
+	var prices string
+	must(t, rig.OpenMySQL(t, s.targets["b"].URL).QueryRow("SELECT group_concat(n ORDER BY n) FROM prices").Scan(&prices))
+	equal(t, prices, "1.50,1.500,2.0")
+}
+
 func TestCutover(t *testing.T) {
 	t.Parallel()
 	s := simpleSite(t, `CREATE TABLE a (id serial PRIMARY KEY, b int); CREATE TABLE b (id int PRIMARY KEY, a int REFERENCES a);

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
 	"strings"
 
 	"copyfan/cmd/copyfan/mirror"
@@ -15,8 +14,6 @@ import (
 	"copyfan/fanout/schema"
 	"copyfan/internal/pgerr"
 	"copyfan/targets"
-	"copyfan/targets/sqltext"
-	"copyfan/targets/value"
 )
 
 // Options are the command's own arguments.
@@ -227,7 +224,7 @@ func confirmRepair(ctx context.Context, c Comparison) error {
 	result, err := c.Run(ctx)
 	if err == nil && result.Differences() > 0 {
 		return fmt.Errorf("target %s still differs after its repair, first at %s; a column there cannot hold the value, or something else writes it",
-			c.Table.Places[0].Target, formatKey(c.Table, result.First[0].Row))
+			c.Table.Places[0].Target, c.Table.FormatKey(result.First[0].Row, 0))
 	}
 	return err
 }
@@ -248,7 +245,7 @@ func (r *run) report(c *Comparison, result Result) {
 		r.differs(t.Name, "%s, %s", line, counts)
 	}
 	for _, d := range result.First {
-		line := fmt.Sprintf("  %-7s %s", d.Kind, formatKey(t, d.Row))
+		line := fmt.Sprintf("  %-7s %s", d.Kind, t.FormatKey(d.Row, 0))
 		if d.Columns != nil {
 			line += " in " + strings.Join(d.Columns, ", ")
 		}
@@ -261,19 +258,4 @@ func (r *run) differs(table, format string, args ...any) {
 	if !slices.Contains(r.unequal, table) {
 		r.unequal = append(r.unequal, table)
 	}
-}
-
-// formatKey quotes text, so that no value can pass for another line of the report.
-func formatKey(t *mirror.Table, row *targets.Batch) string {
-	return sqltext.List(t.KeyAt, func(i int) string {
-		column := t.Fields[i]
-		switch field, null := row.Field(0, i); {
-		case null:
-			return column.Name + "=NULL"
-		case column.Type.Is(value.Int2, value.Int4, value.Int8):
-			return column.Name + "=" + string(field)
-		default:
-			return column.Name + "=" + strconv.Quote(pgerr.Excerpt(field))
-		}
-	})
 }

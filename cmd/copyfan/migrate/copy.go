@@ -8,7 +8,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"copyfan/cmd/copyfan/diff"
-	"copyfan/cmd/copyfan/mirror"
 	"copyfan/cmd/copyfan/source"
 	"copyfan/fanout"
 	"copyfan/fanout/declared"
@@ -163,9 +162,11 @@ func (c *tableCopy) copyPart(ctx context.Context, p part) error {
 		txn.Facts.Learn(c.subjectOf(c.table), stepFact, strconv.FormatInt(c.step, 10))
 		txn.Facts.Learn(c.subjectOf(c.table), partKey(p.Part), "stored")
 		return c.snapshot.Use(func(conn *source.Conn) error {
-			reader := conn.Read(ctx, p.Part, c.stored.Fields)
-			defer reader.Close()
-			return mirror.Load(ctx, txn, c.stored.Table, opts, ingest.Observed(reader, show))
+			return c.stored.Load(ctx, txn, opts, func(read func(ingest.Source) error) error {
+				reader := conn.Read(ctx, p.Part, c.stored.Fields)
+				defer reader.Close()
+				return read(ingest.Observed(reader, show))
+			})
 		})
 	})
 	if c.mends && !overlaps && pgerr.Is(err, pgerr.UniqueViolation) { // an update has moved a row out of a part that is stored

@@ -12,10 +12,8 @@ import (
 
 	"copyfan/cmd/copyfan/source"
 	"copyfan/cmd/copyfan/status"
-	"copyfan/fanout"
 	"copyfan/fanout/declared"
 	"copyfan/internal/pause"
-	"copyfan/internal/pgerr"
 )
 
 const (
@@ -168,8 +166,10 @@ func (f *follower) follow(ctx context.Context, quiet time.Duration) error {
 	}
 	err = group.Wait()
 	if stale, ok := errors.AsType[*staleError](err); ok {
-		if err := f.learn(ctx, f.subjectOf(stale.table), copiedFact, ""); err != nil {
-			return err
+		for _, t := range stale.tables {
+			if err := f.learn(ctx, f.subjectOf(t), copiedFact, ""); err != nil {
+				return err
+			}
 		}
 		return source.Changed("%s", stale)
 	}
@@ -191,54 +191,6 @@ func (f *follower) checkLayouts(ctx context.Context) error {
 		return source.Changed("the source's tables have changed")
 	}
 	return err
-}
-
-// applyAll lets a batch that it has begun run to its end, so that the position is known when it returns.
-func (f *follower) applyAll(ctx, running context.Context, batches <-chan *batch, stream *source.Stream) error {
-	for {
-		var b *batch
-		select {
-		case <-running.Done():
-			return context.Cause(running)
-		case b = <-batches:
-		}
-		next := time.Now().Add(pace)
-		if len(b.tables) > 0 {
-			if f.frozen {
-				return source.Changed("the source was written to during the cut-over")
-			}
-			f.written.Add(1)
-			f.oldest.Store(&b.oldest)
-		}
-		err := f.apply(ctx, b, stream, false)
-		if pgerr.Is(err, pgerr.UniqueViolation) { // a target has a row that the source did not
-			err = f.apply(ctx, b, stream, true)
-		}
-		if err != nil {
-			return err
-		}
-		f.position = b.end
-		f.reached.Store(uint64(b.end.LSN))
-		if !b.full {
-			f.oldest.Store(nil)
-			_ = pause.For(running, time.Until(next))
-		}
-	}
-}
-
-// apply commits a batch's rows and its position together.
-func (f *follower) apply(ctx context.Context, b *batch, stream *source.Stream, cautious bool) error {
-	return f.Store.DoThen(ctx, func(txn *fanout.Txn) error {
-		txn.Facts.Learn(f.subject(), positionFact, declared.Encode(b.end))
-		for _, t := range f.tables {
-			if changes := b.tables[t]; changes != nil {
-				if err := changes.apply(ctx, f.Store, txn, cautious); err != nil {
-					return t.blame(err)
-				}
-			}
-		}
-		return nil
-	}, func() { _ = stream.Confirm(b.end.LSN) }) // the reader meets a broken link too
 }
 
 // awaitQuiet returns errCaughtUp once the targets have everything, and nobody has written the tables for a time.

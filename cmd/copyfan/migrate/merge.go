@@ -203,7 +203,7 @@ func (c *changes) complete(ctx context.Context, txn *fanout.Txn, partial map[str
 		return nil
 	})
 	if err == nil && len(partial) > 0 {
-		return &staleError{c.table, "lacks a row that the source has updated"}
+		return &staleError{[]*table{c.table}, "lacks a row that the source has updated"}
 	}
 	return err
 }

@@ -9,40 +9,7 @@ import (
 	"strings"
 
 	"copyfan/cmd/copyfan/source"
-	"copyfan/targets"
 )
-
-// types spells the columns for a mark.
-func (t *table) types() map[string]string {
-	types := map[string]string{}
-	for _, c := range t.Columns {
-		if types[c.Name] = c.Type.String(); c.Type.Labels != nil {
-			types[c.Name] += fmt.Sprintf(" %q", c.Type.Labels)
-		}
-	}
-	return types
-}
-
-const remedy = "; to copy it anew, drop it from its targets and run the same command. The other tables go on where they stopped"
-
-// refuseAlteration refuses a table that has changed, other than by new columns, since the migration created it.
-func (t *table) refuseAlteration() error {
-	if t.stored == nil {
-		return nil
-	}
-	types := t.types()
-	for _, name := range slices.Sorted(maps.Keys(t.mark.Columns)) {
-		if was := t.mark.Columns[name]; types[name] == "" {
-			return fmt.Errorf("column %q was dropped or renamed in the source"+remedy, name)
-		} else if types[name] != was {
-			return fmt.Errorf("column %q was changed in the source from %s to %s"+remedy, name, was, types[name])
-		}
-	}
-	if !slices.Equal(t.Key, t.mark.Key) {
-		return errors.New("its key was changed in the source" + remedy)
-	}
-	return nil
-}
 
 // refuseLeaves refuses a table whose rows cannot be read or, with follow, whose changes cannot be had or told apart.
 func (t *table) refuseLeaves(follow bool) error {
@@ -92,7 +59,9 @@ func (m *migration) showPlan(ctx context.Context, unrouted []source.Entry) error
 			to = append(to, place.Target)
 		}
 		work := "create and copy"
-		if t.stored != nil {
+		if t.isOutgrown() {
+			work = "create and copy anew, since its columns have changed"
+		} else if t.stored != nil {
 			work = "go on"
 		}
 		text += fmt.Sprintf("  %s\t%.1f MB\tto %s\t%s\n", t, float64(t.Bytes())/1e6, strings.Join(to, ", "), work)
@@ -153,5 +122,3 @@ func (t *table) goesTo(target string) bool {
 func (t *table) counters() []source.Column {
 	return slices.DeleteFunc(slices.Clone(t.Columns), func(c source.Column) bool { return c.Sequence == nil })
 }
-
-func (t *table) lacks(column string) bool { return targets.FindColumn(t.stored.Columns, column) < 0 }

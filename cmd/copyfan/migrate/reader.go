@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pglogrepl"
 
 	"copyfan/cmd/copyfan/source"
+	"copyfan/targets/sqltext"
 )
 
 // A batch is the changes up to a position, merged by key.
@@ -19,13 +20,13 @@ type batch struct {
 	full   bool
 }
 
-// A staleError says that a table cannot be brought up to date by its changes, and has to be compared with the source.
+// A staleError says that some tables cannot be brought up to date by their changes, and have to be compared with the source.
 type staleError struct {
-	table  *table
+	tables []*table
 	reason string
 }
 
-func (e *staleError) Error() string { return e.table.String() + " " + e.reason }
+func (e *staleError) Error() string { return sqltext.List(e.tables, (*table).String) + " " + e.reason }
 
 // A relation is a leaf as the stream has described it.
 type relation struct {
@@ -168,7 +169,7 @@ func (r *reader) change(ctx context.Context, leaf uint32, before, after *pglogre
 		return nil
 	}
 	if rel.order == nil {
-		return &staleError{rel.table, "was altered in the source"}
+		return &staleError{[]*table{rel.table}, "was altered in the source"}
 	}
 	c := r.changesOf(rel.table)
 	size := c.size()
@@ -196,7 +197,7 @@ func (r *reader) truncate(leaves []uint32) error {
 	}
 	for t, count := range emptied {
 		if count < len(t.Leaves) {
-			return &staleError{t, "had a partition truncated"}
+			return &staleError{[]*table{t}, "had a partition truncated"}
 		}
 		c := r.changesOf(t)
 		*c = *newChanges(t)

@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -115,8 +116,11 @@ func (m *migration) lookUp(ctx context.Context, t *table) (err error) {
 		for i := 0; err == nil && i < len(existing.Places); i++ {
 			_, err = txn.Locks().Await(ctx, lock.OnTable(existing.Places[i], lock.Share))
 		}
-		if err != nil || len(existing.Places) == 0 {
+		if err != nil {
 			return err
+		}
+		if len(existing.Places) == 0 {
+			return t.readIntent(ctx, txn)
 		}
 		foreign := pgerr.New(pgerr.DuplicateTable, "target %s already has the table, and no migration of this source created it", existing.Places[0].Target).
 			WithHint("Drop it from each target of its route, or name the tables to migrate. `copyfan diff --repair` fills a table that exists.")
@@ -137,19 +141,24 @@ func (m *migration) recognize(ctx context.Context, txn *fanout.Txn, t *table) (b
 		return false, err
 	}
 	t.setStored(stored)
-	intent, err := txn.Facts.Of(ctx, t.intentSubject())
-	if err != nil {
-		return false, err
+	if mark, err := mirror.MarkOf(stored); err != nil || mark.Migration != "" {
+		t.mark, t.marked = mark, true
+		return mark.Source == m.Source.Identity, err
 	}
-	if t.mark, err = mirror.MarkOf(stored); err != nil || t.mark.Migration != "" {
-		t.marked = true
-		return t.mark.Source == m.Source.Identity, err
-	}
-	if t.mark, err = mirror.DecodeMark(intent[intentFact]); err != nil || t.mark.Migration == "" {
+	if err := t.readIntent(ctx, txn); err != nil || t.mark.Migration == "" {
 		return false, err
 	}
 	holdsRows, err := txn.HasRows(ctx, stored)
 	return !holdsRows, err
+}
+
+// readIntent gives a table the mark that an earlier attempt was about to create it with, if there is one.
+func (t *table) readIntent(ctx context.Context, txn *fanout.Txn) error {
+	facts, err := txn.Facts.Of(ctx, t.intentSubject())
+	if err == nil && facts[intentFact] != "" {
+		t.mark, err = mirror.DecodeMark(facts[intentFact])
+	}
+	return err
 }
 
 // leaveOutFinished also tidies up after a migration that was killed as it finished.
@@ -187,8 +196,11 @@ func (m *migration) claim(ctx context.Context) error {
 			return fmt.Errorf("%s and %s belong to two migrations; name the tables of one", first, t)
 		}
 	}
+	for _, t := range m.tables { // its only table may have been dropped, to be created anew
+		m.name = cmp.Or(m.name, t.mark.Migration)
+	}
 	switch {
-	case first == nil && m.Cutover:
+	case m.name == "" && m.Cutover:
 		return errors.New("there is no migration to cut over; start one with --follow")
 	case m.name == "":
 		m.name = source.SlotPrefix + strings.ToLower(rand.Text()[:12])

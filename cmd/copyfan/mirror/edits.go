@@ -4,10 +4,10 @@ import (
 	"context"
 	"encoding/binary"
 	"io"
+	"slices"
 
 	"copyfan/fanout"
 	"copyfan/fanout/ingest"
-	"copyfan/fanout/schema"
 	"copyfan/fanout/spool"
 	"copyfan/fanout/step"
 	"copyfan/targets"
@@ -66,7 +66,7 @@ type List struct {
 func (l *List) Add(b *targets.Batch, row int) {
 	l.last.AddRows(b, row, row+1)
 	l.count++
-	if l.last.Lines[l.last.Len()-1] = int64(l.count); !l.last.Full() {
+	if !l.last.Full() {
 		return
 	}
 	if l.rows == nil {
@@ -89,17 +89,17 @@ func (e *Edits) Apply(ctx context.Context, txn *fanout.Txn, cautious bool) error
 			return l.err
 		}
 	}
-	load := func(opts fanout.WriteOptions, fields []int, lists ...*List) error {
-		rows := &joined{fields: fields}
-		for _, l := range lists {
-			if l.count > 0 {
-				rows.rest = append(rows.rest, step.Batches(l.rows, nil), targets.RowsOf(&l.last))
-			}
-		}
-		if rows.rest == nil {
+	load := func(t *Table, opts fanout.WriteOptions, fields []int, lists ...*List) error {
+		if !slices.ContainsFunc(lists, func(l *List) bool { return l.count > 0 }) {
 			return nil
 		}
-		return Load(ctx, txn, t.Table, opts, ingest.From(rows))
+		return t.Load(ctx, txn, opts, func(read func(ingest.Source) error) error {
+			rows := &joined{fields: fields}
+			for _, l := range lists {
+				rows.rest = append(rows.rest, step.Batches(l.rows, nil), targets.RowsOf(&l.last))
+			}
+			return read(ingest.From(rows))
+		})
 	}
 	remove, insert := fanout.WriteOptions{Columns: t.KeyFields(), Remove: true}, fanout.WriteOptions{Columns: t.Fields}
 	upsert := fanout.WriteOptions{Columns: t.Fields, OnConflict: targets.ConflictUpdate}
@@ -113,13 +113,27 @@ func (e *Edits) Apply(ctx context.Context, txn *fanout.Txn, cautious bool) error
 	case cautious || e.Changed.count > 0 && e.Added.count < manyRows:
 		upserted, inserted = append(upserted, &e.Added), nil
 	}
-	if err := load(remove, t.KeyAt, removed...); err != nil {
+	for _, from := range t.removesFrom() {
+		if err := load(from, remove, t.KeyAt, removed...); err != nil {
+			return err
+		}
+	}
+	if err := load(t, upsert, nil, upserted...); err != nil {
 		return err
 	}
-	if err := load(upsert, nil, upserted...); err != nil {
-		return err
+	return load(t, insert, nil, inserted...)
+}
+
+// removesFrom takes the targets of a table with no key one by one. A removal there writes some
+// other rows again as the first target has them, and that may not have kept their spelling.
+func (t *Table) removesFrom() (tables []*Table) {
+	if t.RowKey() != nil {
+		return []*Table{t}
 	}
-	return load(insert, nil, inserted...)
+	for i := range t.Stored {
+		tables = append(tables, t.In(i))
+	}
+	return tables
 }
 
 // replaces reports whether a changed row has to be removed and added. An upsert needs a key, and fails where two
@@ -132,20 +146,12 @@ func (t *Table) replaces() bool {
 	return !t.Keyed || t.RowKey() == nil || secondKey && !referred
 }
 
-// Load is one statement's rows.
-func Load(ctx context.Context, txn *fanout.Txn, table *schema.Table, opts fanout.WriteOptions, rows ingest.Source) error {
-	write, err := txn.Prepare(ctx, table, opts)
-	if err == nil {
-		_, err = write.Run(ctx, rows)
-	}
-	return err
-}
-
-// joined is several streams as one, in some of their fields or, with none, in all.
+// joined is several streams as one, in some of their fields or, with none, in all. It numbers the rows.
 type joined struct {
 	rest   []targets.Rows
 	fields []int
 	out    targets.Batch
+	line   int64
 }
 
 func (j *joined) Next() (*targets.Batch, error) {
@@ -154,8 +160,15 @@ func (j *joined) Next() (*targets.Batch, error) {
 		j.rest = j.rest[1:]
 		return j.Next()
 	}
-	if err != nil || j.fields == nil {
-		return b, err
+	if err != nil {
+		return nil, err
+	}
+	for row := range b.Lines {
+		j.line++
+		b.Lines[row] = j.line
+	}
+	if j.fields == nil {
+		return b, nil
 	}
 	j.out.Reset(len(j.fields))
 	for row, line := range b.Lines {

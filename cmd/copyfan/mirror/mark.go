@@ -21,11 +21,21 @@ type Mark struct {
 	// Migration is also the name of its slot and its publication.
 	Migration string `json:"migration"`
 	Source    string `json:"source"`
-	// Columns are the source's types by name, as they were when the table was last made to fit them.
-	Columns map[string]string `json:"columns"`
-	Key     []string          `json:"key,omitempty"`
+	Shape
 	// Finished is set once the table is its user's, and the migration may no longer write to it.
 	Finished bool `json:"finished,omitempty"`
+}
+
+// Shape is the source's definition of a table, as it was when the table was last made to fit it.
+type Shape struct {
+	// Columns are the types by name.
+	Columns map[string]string `json:"columns"`
+	Key     []string          `json:"key,omitempty"`
+	// Fixed is what each column has that only a new table can be given, Defaults what it has that can be
+	// altered, and Constraints are the indexes and foreign keys. All are SQL, by name.
+	Fixed       map[string]string `json:"fixed,omitempty"`
+	Defaults    map[string]string `json:"defaults,omitempty"`
+	Constraints map[string]string `json:"constraints,omitempty"`
 }
 
 // plainName needs no quotes in the source's SQL.

@@ -208,6 +208,8 @@ func (c *Conn) OtherObjects(ctx context.Context) (string, error) {
 		SELECT kind, count(*) AS n FROM (
 			SELECT CASE relkind WHEN 'f' THEN 'foreign table' ELSE 'view' END, tableoid, oid, relnamespace
 				FROM pg_class WHERE relkind IN ('v', 'm', 'f')
+			UNION ALL SELECT 'free-standing sequence', tableoid, oid, relnamespace FROM pg_class c WHERE relkind = 'S' AND NOT EXISTS (
+				SELECT FROM pg_depend WHERE classid = 'pg_attrdef'::regclass AND refobjid = c.oid OR objid = c.oid AND deptype = 'i')
 			UNION ALL SELECT 'function', tableoid, oid, pronamespace FROM pg_proc
 			UNION ALL SELECT 'large object', tableoid, oid, 0 FROM pg_largeobject_metadata) AS o(kind, class, id, space)
 		WHERE space::regnamespace::text !~ '^(pg_|information_schema$)'

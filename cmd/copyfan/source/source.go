@@ -21,9 +21,10 @@ import (
 // oldestVersion is the first that reads a range of pages without scanning the table.
 const oldestVersion = 140000
 
-// setup makes the server print canonical values, and keeps a role's settings from hiding rows or ending a long read.
+// setup makes the server print canonical values in a steady order, and keeps a role's settings from hiding rows or ending a long read.
 const setup = pgfamily.CanonicalSettings + `; SET bytea_output = 'hex'; SET row_security = off; SET statement_timeout = 0;
 	SET idle_in_transaction_session_timeout = 0; SET idle_session_timeout = 0; SET lock_timeout = 0; SET jit = off;
+	SET synchronize_seqscans = off; SET max_parallel_workers_per_gather = 0;
 	SET standard_conforming_strings = on; SET default_transaction_isolation = 'read committed';
 	SELECT set_config(name, '0', false) FROM pg_settings WHERE name = 'transaction_timeout'`
 

@@ -1,8 +1,10 @@
 -- The user's tables. A partitioned table is one, whose leaves hold its rows. The layout changes with anything that can
--- change a table's rows, or their form, without a word to logical replication. Reading it takes no lock.
+-- change a table's rows, or their form, without a word to logical replication. It also changes with a unique index,
+-- which need not hold for the changes that came before it. Reading it takes no lock.
 WITH listed AS (
   SELECT c.oid, n.nspname, c.relname, family.members, key.indexrelid AS key_index,
     md5(concat_ws(' ', c.oid, n.nspname, c.relname, family.links, key.indexrelid,
+      (SELECT string_agg(i.indexrelid::text, ',' ORDER BY i.indexrelid) FROM pg_index i WHERE i.indrelid = c.oid AND i.indisunique AND i.indisvalid),
       (SELECT string_agg(concat(a.xmin, (SELECT string_agg(e.xmin::text, '.' ORDER BY e.oid) FROM pg_enum e, pg_type t
           WHERE t.oid = a.atttypid AND e.enumtypid IN (t.oid, t.typelem, t.typbasetype))), ',' ORDER BY a.attnum)
         FROM pg_attribute a WHERE a.attrelid = c.oid AND a.attnum > 0))) AS layout
