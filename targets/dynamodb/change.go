@@ -130,8 +130,15 @@ func (t *Target) setDefault(ctx context.Context, c targets.SetDefault) error {
 	if column == nil {
 		return pgerr.New(pgerr.UndefinedColumn, "column %q of relation %q does not exist", c.Column, l.name)
 	}
-	if column.setDefault(c.Default); column.Default == generatedDefault {
-		return unsupported("cannot generate values")
+	if err := column.changeDefault(c.Default); err != nil {
+		return err
 	}
 	return t.remember(ctx, l.name, l.identity, d)
+}
+
+func (c *declaredColumn) changeDefault(d *targets.Default) error {
+	if c.setDefault(d); c.Default == generatedDefault {
+		return unsupported("cannot generate values")
+	}
+	return nil
 }
