@@ -99,10 +99,33 @@ func (t *Txn) delete(ctx context.Context, table *schema.Table, where []targets.C
 	return steps[0].Rows, err
 }
 
+// TryDelete gives a dry run the refusals of Delete or, with truncate, of Truncate.
+func (t *Txn) TryDelete(tables []*schema.Table, where []targets.Condition, truncate bool) (err error) {
+	var steps []*step.Step
+	for _, table := range tables {
+		more, err := t.deleteSteps(table, where)
+		if err != nil {
+			return err
+		}
+		steps = append(steps, more...)
+	}
+	if truncate {
+		_, err = referrersFirst(steps)
+	}
+	for i := 0; err == nil && !truncate && i < len(steps); i++ {
+		err = t.refuseCascade(steps[i])
+	}
+	for i := 0; err == nil && len(where) == 0 && i < len(steps); i++ {
+		t.triedEmptying = append(t.triedEmptying, steps[i].Place)
+	}
+	return err
+}
+
 // refuseCascade refuses a batched delete that would change rows which it does not save.
 func (t *Txn) refuseCascade(s *step.Step) error {
 	i := slices.IndexFunc(s.Stored.Referrers, func(r targets.Referrer) bool {
-		return r.Cascades && t.load.applier.Steps.Emptied(plan.Place{Target: s.Place.Target, Name: r.Table}) == nil
+		place := plan.Place{Target: s.Place.Target, Name: r.Table}
+		return r.Cascades && t.load.applier.Steps.Emptied(place) == nil && !slices.Contains(t.triedEmptying, place)
 	})
 	if i < 0 || !s.Link.Limited() {
 		return nil
@@ -124,7 +147,7 @@ func (t *Txn) deleteSteps(table *schema.Table, where []targets.Condition) (steps
 		case stored.NoRollback && !table.Stream:
 			err = s.CannotRollBack()
 		default:
-			err = s.Bind(stored.Table)
+			err = t.Catalog.Bind(s, stored.Table)
 		}
 		if err != nil {
 			return nil, err

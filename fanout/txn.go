@@ -45,6 +45,8 @@ type Txn struct {
 	reported   []*step.Step // the streams whose client has been told which lines stay
 	failure    error        // of the last statement, for the record
 	ended      bool
+
+	triedEmptying []plan.Place // what a dry run would have emptied
 }
 
 // Begin starts a transaction, which neither the ledger nor any target knows of until it is used.

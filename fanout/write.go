@@ -148,7 +148,7 @@ func (w *Write) planStep(stored schema.Stored) (err error) {
 		return err
 	}
 	s.Columns, s.Redrawn = all[:w.given()], w.defaults.FillsMarks()
-	if err := cmp.Or(w.planUpsert(s, stored), w.bind(s, stored)); err != nil {
+	if err := cmp.Or(w.planUpsert(s, stored), t.Catalog.Bind(s, stored.Table)); err != nil {
 		return err
 	}
 	if s.Keyed = s.Plan.Keyed(); len(all) > w.given() {
@@ -177,23 +177,14 @@ func (w *Write) planStep(stored schema.Stored) (err error) {
 // given is the number of columns that came from the client.
 func (w *Write) given() int { return len(w.opts.Columns) - w.opts.Computed }
 
-func (w *Write) bind(s *step.Step, stored schema.Stored) error {
-	if !w.txn.Catalog.IsRehearsed(s.Place) {
-		return s.Bind(stored.Table)
-	}
-	s.Stored = stored.Table
-	s.Plan = schema.RehearsedPlan(s.Spec())
-	return nil
-}
-
 // planUpsert gives a step the constants of DO UPDATE, cast and checked as a row of just their columns would be.
 func (w *Write) planUpsert(s *step.Step, stored schema.Stored) (err error) {
 	partly := len(s.Columns) < len(w.table.Columns)
 	switch {
-	case s.Link.Store != nil && len(s.UpdateColumns) > 0 && (w.table.Open || partly || w.opts.Set != nil):
+	case s.Link.ReplacesRows() && len(s.UpdateColumns) > 0 && (w.table.Open || partly || w.opts.Set != nil):
 		return s.Link.Wrap(pgerr.New(pgerr.FeatureNotSupported, "the target replaces whole rows, so DO UPDATE can only give an existing row all the values of the new one").
 			WithHint("Insert every declared column, and SET each to the value that is inserted. To replace whole rows, leave ON CONFLICT out and SET copyfan.on_conflict = 'update'."))
-	case s.Link.Store != nil && s.OnConflict == targets.ConflictUpdate && partly && w.keepsOldValues():
+	case s.Link.ReplacesRows() && s.OnConflict == targets.ConflictUpdate && partly && w.keepsOldValues():
 		return s.Link.Wrap(pgerr.New(pgerr.FeatureNotSupported, "the target replaces whole rows, and the route's others would keep the columns that are left out").
 			WithHint("Load every column."))
 	case len(s.UpdateColumns) == 0 || w.opts.Set == nil:
@@ -214,7 +205,7 @@ func (w *Write) planUpsert(s *step.Step, stored schema.Stored) (err error) {
 	if constants.Columns, err = stored.ColumnsFor(columns); err != nil {
 		return err
 	}
-	if err := w.bind(constants, stored); err != nil {
+	if err := w.txn.Catalog.Bind(constants, stored.Table); err != nil {
 		return err
 	}
 	if row, err = ingest.NewCheck(constants, columns).All(row); err != nil {
@@ -229,7 +220,7 @@ func (w *Write) planUpsert(s *step.Step, stored schema.Stored) (err error) {
 
 // keepsOldValues reports whether an update leaves some column as it is in a target of the route.
 func (w *Write) keepsOldValues() bool {
-	return slices.ContainsFunc(w.table.Stored, func(s schema.Stored) bool { return s.Link.Store == nil && len(s.Stored()) > len(w.opts.Columns) })
+	return slices.ContainsFunc(w.table.Stored, func(s schema.Stored) bool { return !s.Link.ReplacesRows() && len(s.Stored()) > len(w.opts.Columns) })
 }
 
 // add makes a step one of the load's.

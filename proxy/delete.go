@@ -36,7 +36,7 @@ func (s *session) truncate(ctx context.Context, st statement.Truncate, _ *call) 
 		}
 	}
 	if s.tx.Rehearsing(tag) {
-		return tag, nil
+		return tag, s.tx.Txn.TryDelete(tables, nil, true)
 	}
 	var restart fanout.Restart
 	if st.RestartIdentity {
@@ -63,6 +63,9 @@ func (s *session) planDelete(ctx context.Context, st statement.Delete, p *expr.P
 		}
 		var n int64
 		if s.tx.Rehearsing("DELETE") {
+			if err := s.tx.Txn.TryDelete(t.Family(), where, false); err != nil {
+				return "", err
+			}
 			n, err = s.tx.Txn.Count(ctx, t.Table, where)
 		} else {
 			n, err = s.tx.Txn.Delete(ctx, t.Table, where, c.alone)

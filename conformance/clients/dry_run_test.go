@@ -15,11 +15,11 @@ CREATE TYPE mood AS ENUM ('sad', 'glad');
 DROP TABLE orders;
 COPY orders FROM stdin;
 \.
-CREATE TABLE orders (n serial, feels mood NOT NULL, code varchar(2));
+CREATE TABLE orders (n int, feels mood NOT NULL, code varchar(2), day date NOT NULL DEFAULT current_date);
 CREATE TABLE orders (n int);
-COPY orders (feels, code) FROM stdin;
-glad	ab
-sad	\N
+COPY orders (n, feels, code) FROM stdin;
+1	glad	ab
+2	sad	\N
 \.
 COPY orders (feels) FROM stdin;
 cross

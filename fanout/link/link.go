@@ -42,6 +42,9 @@ func NewSet(all map[string]targets.Target, retryDeadline time.Duration) Set {
 // Limited reports whether the target takes every load in batches.
 func (l *Link) Limited() bool { return l.MaxTxRows > 0 }
 
+// ReplacesRows reports whether an update replaces the whole row, as in a put store and in the rehearsal of one.
+func (l *Link) ReplacesRows() bool { return l.Store != nil || l.Schemaless }
+
 // Enter queues for brief work, so that a burst of loads does not take every connection.
 func (l *Link) Enter(ctx context.Context) (leave func()) { return l.gate.enter(ctx) }
 

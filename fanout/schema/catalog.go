@@ -86,7 +86,7 @@ func (c *Catalog) describeAll(ctx context.Context, dest Destination) (*Table, er
 	var source *targets.Table
 	for _, s := range sites {
 		l, found := c.schema.cfg.Links[s.place.Target], s.table
-		if found == nil && !s.taken && dest.Options.BulkImport && dest.Declared != nil && l.Store != nil {
+		if found == nil && !s.taken && dest.Options.BulkImport && dest.Declared != nil && l.ReplacesRows() {
 			found = step.Imported(s.place.Name, dest.Declared.Columns, dest.Declared.Key)
 		}
 		if found == nil {
@@ -162,7 +162,7 @@ func (c *Catalog) describe(ctx context.Context, place plan.Place) (*targets.Tabl
 	}
 	table, err := l.LookUp(ctx, place.Name)
 	if !pgerr.Is(err, pgerr.UndefinedTable) || l.TransactionalDDL {
-		return table, err
+		return s.cfg.Rehearsal().withReferrers(place.Target, table), err
 	}
 	// A table is missing for a while as it is replaced.
 	if _, err := c.await(ctx, place); err != nil {

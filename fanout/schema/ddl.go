@@ -68,8 +68,11 @@ func (d *DDL) add(ctx context.Context, c *change) error {
 func (d *DDL) CreateTable(ctx context.Context, dest Destination, columns []targets.ColumnDef, key []string) error {
 	s := d.schema
 	if r := s.cfg.Rehearsal(); r != nil {
-		r.create(dest, columns, key)
 		for i, place := range dest.Places {
+			create := targets.CreateTable{Table: place.Name, Columns: columns, Key: key}
+			if err := r.create(ctx, s.cfg.Links[place.Target], create); err != nil {
+				return err
+			}
 			if err := d.claim(ctx, d.newChange(dest, i, place.Name, declared.Alteration{})); err != nil {
 				return err
 			}
@@ -155,8 +158,7 @@ func (d *DDL) Alter(ctx context.Context, table *Table, a declared.Alteration) er
 func (d *DDL) AlterWithParent(ctx context.Context, table, parent *Table, a declared.Alteration) error {
 	s := d.schema
 	if r := s.cfg.Rehearsal(); r != nil {
-		r.alter(table.Destination, a)
-		return nil
+		return r.alter(ctx, table, a)
 	}
 	err := s.Catalog.Lock(ctx, modeFor(a), table.Destination)
 	if err == nil && parent != nil {
@@ -201,13 +203,11 @@ func (d *DDL) mayAlterEarly(place plan.Place, kind declared.Kind) bool {
 // that refer to them from other tables go too with cascade, and are otherwise an error.
 func (d *DDL) DropTables(ctx context.Context, dests []Destination, cascade bool) error {
 	s := d.schema
-	if r := s.cfg.Rehearsal(); r != nil {
-		r.drop(dests)
-		d.release(dests)
-		return nil
-	}
-	if err := s.Catalog.Lock(ctx, lock.AccessExclusive, dests...); err != nil {
-		return err
+	r := s.cfg.Rehearsal()
+	if r == nil {
+		if err := s.Catalog.Lock(ctx, lock.AccessExclusive, dests...); err != nil {
+			return err
+		}
 	}
 	var drops []*change
 	referrers := map[*change][]targets.Referrer{}
@@ -229,6 +229,11 @@ func (d *DDL) DropTables(ctx context.Context, dests []Destination, cascade bool)
 				return c.link.Wrap(err)
 			}
 		}
+	}
+	if r != nil {
+		r.drop(drops)
+		d.release(dests)
+		return nil
 	}
 	for _, c := range drops {
 		if err := d.add(ctx, c); err != nil {
