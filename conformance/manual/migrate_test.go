@@ -3,7 +3,6 @@ package manual
 import (
 	"encoding/json"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -21,19 +20,16 @@ func TestMigrationGuide(t *testing.T) {
 	source, db := rig.LogicalPostgres(t), backend.SQLite(t)
 	execute(t, "pgx", source, "CREATE TABLE visits (page integer); INSERT INTO visits VALUES (1)")
 	c := rig.Configure(t, sqliteConfig(db))
-	steps := examples(page(t, "docs/guides/migrate.md"), "sh")
+	g := openGuide(t, "migrate.md", filepath.Dir(c.ConfigPath))
 	// The plan is refused until the next step has been taken, and the application writes until the last.
-	steps[0] = "! " + steps[0]
-	steps[len(steps)-1] = `psql "$SOURCE" -c 'INSERT INTO visits VALUES (2)'` + "\n" + steps[len(steps)-1]
+	last := len(g.steps) - 1
+	g.steps[0] = "! " + g.steps[0]
+	g.steps[last] = `psql "$SOURCE" -c 'INSERT INTO visits VALUES (2)'` + "\n" + g.steps[last] + "wait $!"
 
-	shell := exec.Command("bash", "-ec", "trap 'kill $! 2>/dev/null || true' EXIT\n"+strings.Join(steps, "")+"wait $!")
-	shell.Dir = filepath.Dir(c.ConfigPath)
-	must(t, os.Symlink(rig.Binary(t), filepath.Join(shell.Dir, "copyfan")))
-	shell.Env = []string{"SOURCE=" + source, "PATH=" + shell.Dir + ":" + filepath.Dir(rig.Program(t, "psql")) + ":" + os.Getenv("PATH")}
-	result := rig.Run(t, shell)
+	result := g.follow("SOURCE=" + source)
 	contains(t, result.OK(t), "public.visits in db: 1 row, no difference")
 	contains(t, result.Stderr, "REPLICA IDENTITY FULL", "Migrated 1 table")
-	contains(t, read(t, filepath.Join(shell.Dir, "migrate.log")), "pg_drop_replication_slot")
+	contains(t, read(t, filepath.Join(g.dir, "migrate.log")), "pg_drop_replication_slot")
 	equal(t, strings.Join(db.Rows(t, backend.Table{Name: "visits", Columns: []backend.Column{{Name: "page", Type: backend.Integer}}}), " "), "1 2")
 }
 
