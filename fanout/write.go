@@ -220,7 +220,9 @@ func (w *Write) planUpsert(s *step.Step, stored schema.Stored) (err error) {
 
 // keepsOldValues reports whether an update leaves some column as it is in a target of the route.
 func (w *Write) keepsOldValues() bool {
-	return slices.ContainsFunc(w.table.Stored, func(s schema.Stored) bool { return !s.Link.ReplacesRows() && len(s.Stored()) > len(w.opts.Columns) })
+	return slices.ContainsFunc(w.table.Stored, func(s schema.Stored) bool {
+		return !s.Link.ReplacesRows() && len(s.Stored()) > len(w.opts.Columns)
+	})
 }
 
 // add makes a step one of the load's.

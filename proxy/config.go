@@ -32,6 +32,8 @@ type Config struct {
 	Log    *zap.Logger
 	// Observer may be nil.
 	Observer Observer
+	// Rehearsal, when set, hears of every error and warning, and keeps statements from writing to the upstream.
+	Rehearsal Rehearsal
 
 	Targets []admin.Target
 	// Reread is what RELOAD does. It returns the changed keys that need a restart.

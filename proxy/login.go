@@ -42,6 +42,7 @@ func (s *session) login() (bool, error) {
 		server.cancel(hello.Cancel)
 		return false, nil
 	}
+	s.joinRehearsal()
 	s.user = strings.ToValidUTF8(hello.User, "?")
 	s.log = s.log.With(zap.String("user", s.user))
 	if err := s.authenticate(ctx, hello, policy); err != nil {

@@ -36,6 +36,7 @@ type Server struct {
 	observer Observer
 	policy   atomic.Pointer[policy]
 
+	rehearsal        Rehearsal // or nil
 	targets          []admin.Target
 	reread           func() ([]string, error)
 	progressInterval time.Duration
@@ -59,6 +60,7 @@ func NewServer(cfg Config) (*Server, error) {
 		targets: cfg.Targets, reread: cfg.Reread, progressInterval: cmp.Or(cfg.ProgressInterval, defaultProgressInterval),
 		sessions: map[uint32]*session{}, perUser: map[string]int{}, observer: cmp.Or[Observer](cfg.Observer, unobserved{}),
 	}
+	s.rehearsal = cfg.Rehearsal
 	if s.s3 = cfg.S3; s.s3 == nil {
 		s.s3 = filestore.NewS3("", "")
 	}

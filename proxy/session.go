@@ -187,8 +187,8 @@ func (s *session) finish(ctx context.Context, err error) {
 		s.fail(ctx, err)
 	}
 	s.releaseTag()
-	s.request = request{}
 	if s.conn.Broken() == nil && s.ended == nil && s.server.alive.Err() == nil {
+		s.request = request{}
 		s.ready()
 	}
 }

@@ -51,6 +51,9 @@ func (s *session) planForward(ctx context.Context, q *statement.Parsed, p *expr.
 
 func (s *session) planAdmitted(f forwarded) routine {
 	planned := routine{Shape: reply.Shape{Fields: f.Fields}, run: func(ctx context.Context, c *call) (tag string, err error) {
+		if s.server.rehearsal != nil && f.effects.Lasting {
+			return s.leaveOut(ctx, f)
+		}
 		if f.outline.NoBlock {
 			if err := s.requireNoBlock("this statement", c); err != nil {
 				return "", err
@@ -71,6 +74,9 @@ func (s *session) planAdmitted(f forwarded) routine {
 // onUpstream notes what a statement is about to do there. In a dry run, what would last is taken back.
 func (s *session) onUpstream(ctx context.Context, f forwarded, run func() error) error {
 	s.upstream.HasTemps = s.upstream.HasTemps || f.effects.Temps
+	if s.server.rehearsal != nil {
+		return s.rehearseOnUpstream(ctx, f, run)
+	}
 	if !f.effects.Lasting || !s.current.DryRun {
 		s.upstream.Wrote = s.upstream.Wrote || f.effects.Lasting
 		return run()

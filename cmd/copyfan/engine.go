@@ -13,6 +13,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"copyfan/cmd/copyfan/rehearse"
 	"copyfan/cmd/copyfan/status"
 	"copyfan/fanout"
 	"copyfan/fanout/ledger"
@@ -24,6 +25,8 @@ import (
 	"copyfan/targets"
 )
 
+const ledgerFile = "ledger.db"
+
 // A backend is the commit engine with all that it was opened on.
 type backend struct {
 	*fanout.Engine
@@ -31,6 +34,7 @@ type backend struct {
 	ledger  ledger.Ledger
 	spool   *spool.Spool
 	metrics *status.Metrics
+	log     *zap.Logger
 	owner   string
 	closers []io.Closer
 }
@@ -46,18 +50,25 @@ func openBackend(c *config.Config, log *zap.Logger, serving bool) (*backend, err
 
 // openBackendIn takes the directory that the process owns, if any. The next to own it takes over its loads at once.
 func openBackendIn(c *config.Config, log *zap.Logger, home string) (*backend, error) {
+	if os.Getenv(rehearse.Variable) != "" {
+		return nil, errors.New("this would reach the real targets, and `copyfan rehearse` is running the job")
+	}
 	b := &backend{targets: map[string]targets.Target{}}
 	owner, err := b.open(c, home)
 	if err != nil {
 		b.Close()
 		return nil, err
 	}
-	b.owner, b.metrics = owner, status.NewMetrics(b.targets)
+	b.start(c, log, owner)
+	return b, nil
+}
+
+func (b *backend) start(c *config.Config, log *zap.Logger, owner string) {
+	b.owner, b.log, b.metrics = owner, log, status.NewMetrics(b.targets)
 	b.Engine = fanout.New(fanout.Config{
 		Targets: b.targets, Ledger: b.ledger, Spool: b.spool, Log: log, Owner: owner, Observer: b.metrics,
 		MemoryBytes: int(c.Limits.Memory), Lease: c.Lease, RetryDeadline: c.RetryDeadline, Retention: c.Retention,
 	})
-	return b, nil
 }
 
 func (b *backend) open(c *config.Config, home string) (owner string, err error) {
@@ -83,7 +94,7 @@ func (b *backend) open(c *config.Config, home string) (owner string, err error) 
 		return "", err
 	}
 	if c.Redis == "" {
-		b.ledger, err = fileledger.Open(filepath.Join(c.StateDir, "ledger.db"), c.Retention)
+		b.ledger, err = fileledger.Open(filepath.Join(c.StateDir, ledgerFile), c.Retention)
 	} else {
 		redisledger.Quiet()
 		b.ledger, err = redisledger.Open(c.Redis, c.Retention)

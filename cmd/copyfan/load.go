@@ -11,6 +11,7 @@ import (
 	"golang.org/x/term"
 
 	"copyfan/cmd/copyfan/loader"
+	"copyfan/cmd/copyfan/rehearse"
 	"copyfan/internal/config"
 	"copyfan/internal/filestore"
 )
@@ -28,7 +29,7 @@ func (l *loadCommand) Run() error {
 	defer stop()
 
 	env := loader.Environment{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Terminal: term.IsTerminal(int(os.Stderr.Fd()))}
-	if l.URL != "" || l.Config == "" && l.StateDir == "" {
+	if l.URL != "" || l.Config == "" && l.StateDir == "" || os.Getenv(rehearse.Variable) != "" {
 		var err error
 		if env.Proxy, err = remoteProxy(l.URL); err != nil {
 			return err

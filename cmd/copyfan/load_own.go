@@ -32,8 +32,8 @@ func startOwnProxy(c *config.Config) (own ownProxy, err error) {
 	if err != nil {
 		return own, err
 	}
-	settings.Engine, settings.Trust, settings.Users, settings.TLS = backend.Engine, true, nil, nil
-	server, err := proxy.NewServer(settings)
+	settings.Trust, settings.Users, settings.TLS = true, nil, nil
+	server, err := backend.newServer(settings)
 	if err == nil {
 		own.client, own.stop, err = serveOnSocket(server)
 	}

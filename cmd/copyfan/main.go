@@ -19,17 +19,18 @@ import (
 var version string
 
 type commands struct {
-	Serve   serveCommand   `cmd:"" help:"Run the proxy."`
-	Check   checkCommand   `cmd:"" help:"Try the config, its targets and their permissions, and print what each route guarantees."`
-	Load    loadCommand    `cmd:"" help:"Load files, standard input or S3 objects into a table."`
-	Migrate migrateCommand `cmd:"" help:"Copy a PostgreSQL database by the routes, and keep it in step."`
-	Diff    diffCommand    `cmd:"" help:"Compare a PostgreSQL database with the targets, or a route's targets with its first."`
-	Loads   loadsCommand   `cmd:"" help:"List running and recent loads, or show one."`
-	Resume  resumeCommand  `cmd:"" help:"Finish an interrupted load, or retry the missing batches of a partial one."`
-	Undo    undoCommand    `cmd:"" help:"Take back an interrupted load."`
-	Forget  forgetCommand  `cmd:"" help:"Drop a load's spool and markers, and leave its rows as they are."`
-	Schema  schemaCommand  `cmd:"" help:"Print PostgreSQL DDL for the routed tables, to fill an empty upstream."`
-	Version versionCommand `cmd:"" help:"Print the version."`
+	Serve    serveCommand    `cmd:"" help:"Run the proxy."`
+	Check    checkCommand    `cmd:"" help:"Try the config, its targets and their permissions, and print what each route guarantees."`
+	Rehearse rehearseCommand `cmd:"" help:"Run a job against a private copyfan that writes to no target, and report what would fail."`
+	Load     loadCommand     `cmd:"" help:"Load files, standard input or S3 objects into a table."`
+	Migrate  migrateCommand  `cmd:"" help:"Copy a PostgreSQL database by the routes, and keep it in step."`
+	Diff     diffCommand     `cmd:"" help:"Compare a PostgreSQL database with the targets, or a route's targets with its first."`
+	Loads    loadsCommand    `cmd:"" help:"List running and recent loads, or show one."`
+	Resume   resumeCommand   `cmd:"" help:"Finish an interrupted load, or retry the missing batches of a partial one."`
+	Undo     undoCommand     `cmd:"" help:"Take back an interrupted load."`
+	Forget   forgetCommand   `cmd:"" help:"Drop a load's spool and markers, and leave its rows as they are."`
+	Schema   schemaCommand   `cmd:"" help:"Print PostgreSQL DDL for the routed tables, to fill an empty upstream."`
+	Version  versionCommand  `cmd:"" help:"Print the version."`
 }
 
 func main() {

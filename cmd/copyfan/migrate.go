@@ -23,7 +23,6 @@ import (
 	"copyfan/internal/config"
 	"copyfan/internal/pause"
 	"copyfan/internal/pgerr"
-	"copyfan/proxy"
 	"copyfan/proxy/scope"
 )
 
@@ -82,8 +81,8 @@ func (cmd *migrateCommand) migrate(ctx context.Context, c *config.Config, b *bac
 	if err != nil {
 		return err
 	}
-	settings.Engine, settings.Trust, settings.Users, settings.TLS = b.Engine, true, nil, nil
-	server, err := proxy.NewServer(settings)
+	settings.Trust, settings.Users, settings.TLS = true, nil, nil
+	server, err := b.newServer(settings)
 	if err != nil {
 		return err
 	}

@@ -44,6 +44,12 @@ func proxyConfig(c *config.Config) (settings proxy.Config, err error) {
 	return settings, nil
 }
 
+// newServer is how every command that runs statements puts a server on its backend.
+func (b *backend) newServer(settings proxy.Config) (*proxy.Server, error) {
+	settings.Engine, settings.Log, settings.Observer = b.Engine, b.log, b.metrics
+	return proxy.NewServer(settings)
+}
+
 // openUpstream returns nil for no URL. It does not connect.
 func openUpstream(url string) (*upstream.Database, error) {
 	if url == "" {

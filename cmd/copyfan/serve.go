@@ -16,7 +16,6 @@ import (
 
 	"copyfan/fanout"
 	"copyfan/internal/config"
-	"copyfan/proxy"
 )
 
 const defaultShutdownTime = time.Minute
@@ -64,9 +63,8 @@ func (s *serveCommand) Run() error {
 	}
 	defer backend.Close()
 	reloads := &reloader{read: s.load, running: c, log: log}
-	settings.Engine, settings.Log, settings.Reread = backend.Engine, log, reloads.reload
-	settings.Observer = backend.metrics
-	server, err := proxy.NewServer(settings)
+	settings.Reread = reloads.reload
+	server, err := backend.newServer(settings)
 	if err != nil {
 		return err
 	}

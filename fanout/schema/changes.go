@@ -27,7 +27,10 @@ type change struct {
 func (c *change) waits() bool { return c.When == plan.AtCommit && !c.Finished }
 
 func (c *change) skipped(cause error) pgerr.Notice {
-	return pgerr.Notice{Warning: !c.IfExists, Message: fmt.Sprintf("%s was skipped in target %s: %s", c, c.Place.Target, pgerr.From(cause).Message)}
+	return pgerr.Notice{
+		Warning: !c.IfExists, Target: c.Place.Target,
+		Message: fmt.Sprintf("%s was skipped in target %s: %s", c, c.Place.Target, pgerr.From(cause).Message),
+	}
 }
 
 // modeFor is the table lock that an alteration needs.

@@ -51,7 +51,7 @@ func (d *DDL) movableCounters(ctx context.Context, table *Table, stored Stored) 
 		return counters, err
 	}
 	d.schema.cfg.Notify(pgerr.Notice{
-		Warning: true,
+		Warning: true, Target: stored.Link.Name,
 		Message: "RESTART IDENTITY of " + table.Name + " was skipped in target " + stored.Link.Name + ", which cannot move a counter, or whose user does not own the table",
 	})
 	return nil, nil

@@ -219,4 +219,5 @@ type Notice struct {
 	Advice  bool
 	Message string
 	Hint    string
+	Target  string // that the message is about, if one
 }

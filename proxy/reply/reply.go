@@ -18,6 +18,9 @@ import (
 
 // Writer queues replies on a connection, as the session's settings ask.
 type Writer struct {
+	// Told, when set, is shown each error and warning, even one that the settings hide.
+	Told func(e *pgerr.Error, warning bool)
+
 	conn     *wire.Conn
 	settings func() *setting.Values
 	skipped  func()
@@ -34,6 +37,9 @@ func NewWriter(conn *wire.Conn, settings func() *setting.Values, skipped func())
 
 // Error sends an error as an ERROR or a FATAL.
 func (w *Writer) Error(severity string, err error) {
+	if w.Told != nil {
+		w.Told(pgerr.From(err), false)
+	}
 	if report, ok := errors.AsType[*upstream.Error](err); ok {
 		w.conn.Send(&report.Response)
 		return
@@ -111,6 +117,9 @@ func (w *Writer) sendNotice(code string, n pgerr.Notice) {
 	severity, hidden := "NOTICE", w.settings().HideNotices
 	if n.Warning {
 		severity, hidden = "WARNING", w.settings().HideWarnings
+	}
+	if n.Warning && w.Told != nil {
+		w.Told(&pgerr.Error{Code: code, Message: n.Message, Target: n.Target}, true)
 	}
 	if n.Warning && !n.Advice {
 		w.skipped()

@@ -21,7 +21,9 @@ func (t *Target) Preview(ctx context.Context, change targets.Change) (*targets.T
 			return nil, err
 		}
 		key := d.keyAttributes()
-		l := newLayout(&types.TableDescription{TableName: new(tableName(c.Table)), KeySchema: keySchema(key), AttributeDefinitions: key})
+		l := newLayout(&types.TableDescription{
+			TableName: new(tableName(c.Table)), KeySchema: keySchema(key), AttributeDefinitions: key,
+		})
 		l.declared = d
 		return t.keep(l).table(), nil
 	}

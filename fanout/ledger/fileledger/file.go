@@ -61,6 +61,12 @@ func Open(path string, retention time.Duration) (*Ledger, error) {
 	return &Ledger{db: db, retention: retention, prepared: map[string]*sql.Stmt{}}, nil
 }
 
+// OpenToRead opens a file that exists, and can change nothing in it.
+func OpenToRead(path string) (*Ledger, error) {
+	db, err := sql.Open("sqlite3", "file:"+url.PathEscape(path)+"?mode=ro&_busy_timeout=10000")
+	return &Ledger{db: db, prepared: map[string]*sql.Stmt{}}, err
+}
+
 // Epoch implements ledger.Ledger. The file cannot lose its data under a running process.
 func (l *Ledger) Epoch(context.Context) (string, error) { return "file", nil }
 

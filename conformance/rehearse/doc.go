@@ -1,0 +1,2 @@
+// Package rehearse holds `copyfan rehearse` to the real run of the same jobs.
+package rehearse

@@ -1,0 +1,11 @@
+TRUNCATE clubs;
+DROP TABLE clubs;
+BEGIN;
+TRUNCATE fans;
+DELETE FROM clubs WHERE id = 1;
+COMMIT;
+BEGIN;
+DROP TABLE fans;
+DROP TABLE clubs;
+ROLLBACK;
+DELETE FROM clubs WHERE id = 1;

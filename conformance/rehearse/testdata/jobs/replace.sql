@@ -1,0 +1,26 @@
+CREATE TABLE leaving (id int);
+BEGIN;
+DROP TABLE leaving;
+CREATE TABLE leaving (word text);
+INSERT INTO leaving VALUES ('undone');
+ROLLBACK;
+INSERT INTO leaving VALUES (1);
+SELECT * FROM leaving;
+DROP TABLE leaving;
+SELECT * FROM leaving;
+\c
+CREATE TABLE leaving (word text);
+BEGIN;
+INSERT INTO leaving VALUES ('kept');
+SAVEPOINT s;
+INSERT INTO leaving VALUES ('undone');
+ROLLBACK TO s;
+CREATE TABLE arriving (word text);
+INSERT INTO arriving VALUES ('beside it');
+COMMIT;
+SELECT * FROM leaving;
+CREATE SCHEMA crm;
+CREATE TABLE crm."Leads" (id int PRIMARY KEY);
+INSERT INTO crm."Leads" VALUES (1);
+SELECT count(*) FROM crm."Leads";
+SELECT count(*) FROM crm.leads;

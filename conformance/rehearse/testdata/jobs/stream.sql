@@ -1,0 +1,5 @@
+SET copyfan.commit = stream;
+BEGIN;
+TRUNCATE people;
+INSERT INTO people (id, name) VALUES (9, 'Flo');
+COMMIT;
