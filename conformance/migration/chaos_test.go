@@ -66,15 +66,19 @@ func (tr trial) run(t *testing.T, seed uint64) {
 		} else {
 			p.await("Plan for")
 		}
-		time.Sleep(time.Duration(random.IntN(300*min(tr.faults, 6))) * time.Millisecond)
-		p.requireRunning()
-		if crashes := i == tr.faults || random.IntN(4) == 0; crashes {
+		pause := func() {
+			time.Sleep(time.Duration(random.IntN(300*min(tr.faults, 6))) * time.Millisecond)
+			p.requireRunning()
+		}
+		if pause(); i == tr.faults || random.IntN(4) == 0 {
 			source.Crash()
 			bench = pgbench()
+			pause()
 		}
 		if i == 2*tr.faults-1 {
 			s.write("ALTER TABLE customers ADD rank integer NOT NULL DEFAULT 3")
 			tables = append([]backend.Table{{Name: "customers", Columns: slices.Concat(tables[0].Columns, columns("rank integer"))}}, tables[1:]...)
+			small = nil // batches so small might never catch up with the workload
 		}
 		if i != tr.faults {
 			p.kill()
@@ -90,7 +94,7 @@ func (tr trial) run(t *testing.T, seed uint64) {
 	if committed := stopWork(); committed < 20 {
 		t.Errorf("only %d transactions committed", committed)
 	}
-	s.run("migrate", append(small, "--cutover")...).OK(t)
+	s.run("migrate", "--cutover").OK(t)
 	equal(t, strconv.Itoa(p.wait()), "0")
 	s.compare(tables...)
 	equal(t, s.write("SELECT count(*) FROM pg_replication_slots; SELECT count(*) FROM pg_publication"), "0 0")

@@ -8,11 +8,12 @@ import (
 	"copyfan/cmd/copyfan/mirror"
 	"copyfan/cmd/copyfan/source"
 	"copyfan/internal/pause"
+	"copyfan/internal/pgerr"
 	"copyfan/targets"
 )
 
-// stallLimit is how long a follower that makes no progress is waited for.
-const stallLimit = 5 * time.Minute
+// stallLimit is how long a follower that makes no progress is waited for. A wait that lasts for patience is told of.
+const stallLimit, patience = 5 * time.Minute, 5 * time.Second
 
 // Source is a table of the source as a Reference. In a snapshot's session, it never moves.
 type Source struct {
@@ -21,6 +22,7 @@ type Source struct {
 	Fields []targets.Column
 	// Slot is that of a migration which is following the table, if one is.
 	Slot string
+	Warn func(pgerr.Notice)
 
 	moment string
 }
@@ -43,6 +45,10 @@ func (s *Source) Settle(ctx context.Context) error {
 	}
 	goal, err := s.Conn.Barrier(ctx)
 	var reached source.LSN
+	slow := time.AfterFunc(patience, func() {
+		s.Warn(pgerr.Notice{Message: "waiting for migration " + s.Slot + " to catch up with the source"})
+	})
+	defer slow.Stop()
 	for since := time.Now(); err == nil; err = pause.For(ctx, 50*time.Millisecond) {
 		slots, err := s.Conn.Slots(ctx)
 		switch slot, exists := slots[s.Slot]; {

@@ -71,6 +71,9 @@ func (s *Snapshot) join(ctx context.Context, d *Database, name string, tables []
 		return c.Value(ctx, beginReading+lock+"; SELECT pg_export_snapshot()")
 	}
 	_, err = c.Query(ctx, beginReading+"SET TRANSACTION SNAPSHOT "+pgfamily.Quote(name)+"; "+lock)
+	if pgerr.Is(err, pgerr.UndefinedObject, pgerr.InvalidParameterValue) {
+		return "", Changed("the source has ended the session that held its snapshot")
+	}
 	return name, err
 }
 

@@ -144,7 +144,8 @@ func failure(err error) error {
 	}
 	e := pgerr.New(pgerr.ConnectionFailure, "the source: %v", err)
 	_, network := errors.AsType[net.Error](err)
-	if network || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || pgconn.SafeToRetry(err) {
+	ended := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, pgconn.ErrConnClosed)
+	if network || ended || pgconn.SafeToRetry(err) {
 		e.Class = pgerr.Retry
 	}
 	return e
