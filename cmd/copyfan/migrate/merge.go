@@ -1,10 +1,11 @@
 package migrate
 
 import (
+	"cmp"
 	"context"
+	"encoding/binary"
 	"slices"
-
-	"github.com/jackc/pglogrepl"
+	"strconv"
 
 	"copyfan/cmd/copyfan/mirror"
 	"copyfan/cmd/copyfan/source"
@@ -12,10 +13,11 @@ import (
 	"copyfan/fanout/borrow"
 	"copyfan/fanout/schema"
 	"copyfan/targets"
+	"copyfan/targets/value"
 )
 
 // entryBytes is about what a key costs beside its row.
-const entryBytes = 64
+const entryBytes = 72
 
 // changes are the net effect of a batch on one table.
 type changes struct {
@@ -34,6 +36,7 @@ type entry struct {
 	row int32
 	// before and after count its rows. With no key, only their difference means anything.
 	before, after int32
+	rank          uint64
 }
 
 func newChanges(t *table) *changes {
@@ -42,23 +45,23 @@ func newChanges(t *table) *changes {
 
 func (c *changes) size() int { return c.rows.Size() + entryBytes*len(c.entries) }
 
-// add takes an insert, an update or a delete. An update has no old tuple unless its key has changed, or is all of it.
-func (c *changes) add(order []int, before, after *pglogrepl.TupleData, existed bool) error {
+func (c *changes) add(order []int, change *source.Change) error {
+	before, after := change.Before, change.After
 	old := c.rows.Len()
-	if before != nil {
+	if len(before) > 0 {
 		if err := c.appendTuple(order, before, nil); err != nil {
 			return err
 		}
 	}
 	latest := c.rows.Len()
-	if after != nil {
+	if len(after) > 0 {
 		if err := c.appendTuple(order, after, before); err != nil {
 			return err
 		}
 	}
-	if existed {
+	if change.Existed() {
 		e, known := c.entry(old)
-		if after != nil && c.isPartial(latest) {
+		if len(after) > 0 && c.isPartial(latest) {
 			latest = c.inherit(latest, old, e, known)
 		}
 		if c.table.stored.Keyed && known {
@@ -67,22 +70,22 @@ func (c *changes) add(order []int, before, after *pglogrepl.TupleData, existed b
 			e.before++
 		}
 	}
-	if after != nil {
+	if len(after) > 0 {
 		e, _ := c.entry(latest)
 		e.row, e.after = int32(latest), e.after+1
 	}
 	return nil
 }
 
-func (c *changes) appendTuple(order []int, tuple, before *pglogrepl.TupleData) error {
+func (c *changes) appendTuple(order []int, tuple, before []source.Field) error {
 	for i, at := range order {
-		sent := tuple.Columns[at]
-		if sent.DataType == pglogrepl.TupleDataTypeToast && before != nil && before.Columns[at].Data != nil {
-			sent = before.Columns[at]
+		sent := tuple[at]
+		if sent.Unchanged && len(before) > 0 && before[at].Printed != nil {
+			sent = before[at]
 		}
-		if sent.DataType == pglogrepl.TupleDataTypeToast {
+		if sent.Unchanged {
 			c.rows.AddDefault()
-		} else if err := source.AddField(&c.rows, &c.table.stored.Fields[i], sent.Data); err != nil {
+		} else if err := source.AddField(&c.rows, &c.table.stored.Fields[i], sent.Printed); err != nil {
 			return err
 		}
 	}
@@ -96,9 +99,25 @@ func (c *changes) entry(row int) (e *entry, known bool) {
 	i, known := c.index[string(c.key)]
 	if !known {
 		i = int32(len(c.entries))
-		c.index[string(c.key)], c.entries = i, append(c.entries, entry{row: int32(row)})
+		c.index[string(c.key)], c.entries = i, append(c.entries, entry{row: int32(row), rank: c.rank(row)})
 	}
 	return &c.entries[i], known
+}
+
+// rank roughly orders rows by their keys, which spares a target a third of its work on scattered updates.
+func (c *changes) rank(row int) uint64 {
+	t := c.table.stored
+	if !t.Keyed {
+		return 0
+	}
+	field, _ := c.rows.Field(row, t.KeyAt[0])
+	if t.Fields[t.KeyAt[0]].Type.Is(value.Int2, value.Int4, value.Int8) {
+		n, _ := strconv.ParseInt(string(field), 10, 64)
+		return uint64(n)
+	}
+	var prefix [8]byte
+	copy(prefix[:], field)
+	return binary.BigEndian.Uint64(prefix[:])
 }
 
 func (c *changes) isPartial(row int) bool {
@@ -136,6 +155,8 @@ func (c *changes) apply(ctx context.Context, store *mirror.Store, txn *fanout.Tx
 	edits := store.NewEdits(t)
 	defer edits.Close()
 	partial := map[string]entry{}
+	c.index = nil // the entries move
+	slices.SortFunc(c.entries, func(a, b entry) int { return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.row, b.row)) })
 	for _, e := range c.entries {
 		if t.Keyed && e.after == 1 && c.isPartial(int(e.row)) {
 			partial[string(mirror.AppendFields(nil, &c.rows, int(c.rows.Lines[e.row]), t.KeyAt))] = e

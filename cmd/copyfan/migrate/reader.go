@@ -94,12 +94,8 @@ func (r *reader) handle(ctx context.Context, message pglogrepl.Message, sent sou
 		if rel := r.relations[m.RelationID]; rel != nil {
 			rel.order = rel.match(m)
 		}
-	case *pglogrepl.InsertMessage:
-		return r.change(ctx, m.RelationID, nil, m.Tuple, false)
-	case *pglogrepl.UpdateMessage:
-		return r.change(ctx, m.RelationID, m.OldTuple, m.NewTuple, true)
-	case *pglogrepl.DeleteMessage:
-		return r.change(ctx, m.RelationID, m.OldTuple, nil, true)
+	case *source.Change:
+		return r.change(ctx, m)
 	case *pglogrepl.TruncateMessage:
 		return r.truncate(m.RelationIDs)
 	}
@@ -163,8 +159,8 @@ func (r *reader) changesOf(t *table) *changes {
 }
 
 // change ends a batch inside a transaction only once it is half as large again as a full one.
-func (r *reader) change(ctx context.Context, leaf uint32, before, after *pglogrepl.TupleData, existed bool) error {
-	rel := r.wanted(leaf)
+func (r *reader) change(ctx context.Context, change *source.Change) error {
+	rel := r.wanted(change.Leaf)
 	if !r.isNew() || rel == nil {
 		return nil
 	}
@@ -173,7 +169,7 @@ func (r *reader) change(ctx context.Context, leaf uint32, before, after *pglogre
 	}
 	c := r.changesOf(rel.table)
 	size := c.size()
-	if err := c.add(rel.order, before, after, existed); err != nil {
+	if err := c.add(rel.order, change); err != nil {
 		return err
 	}
 	if r.batch.bytes += c.size() - size; r.batch.bytes < r.limit+r.limit/2 {

@@ -2,7 +2,6 @@ package source
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"time"
 
@@ -21,6 +20,7 @@ type Stream struct {
 	conn      *Conn
 	reporting sync.Mutex
 	confirmed LSN
+	change    Change
 }
 
 // Stream starts a slot's changes, from the transactions that commit at or after a position.
@@ -43,6 +43,7 @@ func (d *Database) Stream(ctx context.Context, slot string, from LSN) (*Stream, 
 func (s *Stream) Close() { _ = s.conn.pg.Conn().Close() }
 
 // Next returns a message of pgoutput or, with none, a position before which all has been sent.
+// An insert, an update or a delete is a *Change, which lasts until the next call.
 func (s *Stream) Next() (pglogrepl.Message, LSN, error) {
 	for {
 		if s.conn.pg.Frontend().ReadBufferLen() == 0 {
@@ -54,7 +55,7 @@ func (s *Stream) Next() (pglogrepl.Message, LSN, error) {
 		}
 		switch received := received.(type) {
 		case *pgproto3.CopyData:
-			return parse(received.Data)
+			return s.parse(received.Data)
 		case *pgproto3.ErrorResponse:
 			return nil, 0, failure(pgconn.ErrorResponseToPgError(received))
 		case *pgproto3.CopyDone, *pgproto3.CommandComplete:
@@ -63,9 +64,9 @@ func (s *Stream) Next() (pglogrepl.Message, LSN, error) {
 	}
 }
 
-func parse(data []byte) (pglogrepl.Message, LSN, error) {
+func (s *Stream) parse(data []byte) (pglogrepl.Message, LSN, error) {
 	if len(data) == 0 {
-		return nil, 0, errors.New("the source sent an empty message")
+		return nil, 0, errDamaged
 	}
 	if data[0] == pglogrepl.PrimaryKeepaliveMessageByteID {
 		keepalive, err := pglogrepl.ParsePrimaryKeepaliveMessage(data[1:])
@@ -74,6 +75,12 @@ func parse(data []byte) (pglogrepl.Message, LSN, error) {
 	logged, err := pglogrepl.ParseXLogData(data[1:])
 	if err != nil {
 		return nil, 0, err
+	}
+	if len(logged.WALData) == 0 {
+		return nil, 0, errDamaged
+	}
+	if isChange(logged.WALData[0]) {
+		return &s.change, 0, s.change.decode(logged.WALData)
 	}
 	message, err := pglogrepl.Parse(logged.WALData)
 	return message, 0, err
