@@ -146,12 +146,13 @@ func (j *Job) persist(ctx context.Context, arrivals []arrival) ([]Outcome, error
 	for delay := 100 * time.Millisecond; ctx.Err() == nil; delay = min(2*delay, q.client.hold/3) {
 		outcomes, err := q.Load(j, objects)
 		since = cmp.Or(since, time.Now())
-		if errors.As(err, new(Unready)) {
-			since = time.Time{}
+		var advice string
+		if errors.As(err, new(Unready)) { // it came to no row, so its detail quotes none
+			since, advice = time.Time{}, " "+pgerr.From(err).Detail+" "+pgerr.From(err).Hint
 		} else if err == nil || !mayPass(pgerr.From(err)) || time.Since(since) > q.Patience {
 			return outcomes, err
 		}
-		q.setBack("a load of objects will be tried again", errors.New(pgerr.From(err).Redacted()))
+		q.setBack("a load of objects will be tried again", errors.New(strings.TrimSpace(pgerr.From(err).Redacted()+advice)))
 		_ = pause.About(ctx, delay)
 	}
 	return nil, context.Cause(ctx)
