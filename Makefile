@@ -47,18 +47,22 @@ dist-test: dist
 demo: build
 	@go run ./examples/demo bin/copyfan
 
-# Installs what the tests need, then lints and tests. Every step uses the race
-# detector's build, so that the C libraries are compiled once.
-test: export GOFLAGS += -race
+# Installs what the tests need while it builds, then lints and tests. All steps share one set of flags, so that
+# nothing is compiled twice. Optimising the C would take longer than it saves, and under the race detector
+# the stand-ins would spend most of their time in regexp. Tests wait a lot, so more run at once than there are cores.
+test: export GOFLAGS += -race -gcflags=all=-dwarf=false '-gcflags=regexp/...=-dwarf=false -race=false'
+test: export CGO_CFLAGS = -O0
 test: export GORACE = atexit_sleep_ms=0
 test: export COPYFAN_BIN = $(CURDIR)/bin/copyfan-race
-test: tools lint
-	$(MAKE) build BIN="$$COPYFAN_BIN"
-	$(WITH_SERVERS) go test -count=1 -vet=off -timeout=12m $(PACKAGES)
+test:
+	@scripts/install-tools compiler
+	$(MAKE) -j2 tools build BIN="$$COPYFAN_BIN" LINK_FLAGS=-s
+	$(MAKE) lint
+	$(WITH_SERVERS) go test -count=1 -vet=off -p=4 -timeout=12m $(PACKAGES)
 
+# Its govet is go vet.
 lint:
 	@scripts/install-tools linter
-	go vet $(PACKAGES)
 	"$(TOOLS)/lint/bin/golangci-lint" run $(PACKAGES)
 
 fuzz: tools
