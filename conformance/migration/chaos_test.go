@@ -88,7 +88,10 @@ func (tr trial) run(t *testing.T, seed uint64) {
 	p.await("Following")
 	if tr.accounts > 0 {
 		s.awaitSlot()
-		t.Log(s.run("diff").OK(t)) // which takes no row in flight for a difference
+		live := start(t, s.Command("diff", "--from", s.source)) // which takes no row in flight for a difference
+		<-live.done
+		equal(t, live.cmd.ProcessState.String(), "exit status 0")
+		t.Log(live.log())
 		bench.kill()
 	}
 	if committed := stopWork(); committed < 20 {

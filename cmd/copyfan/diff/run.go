@@ -45,8 +45,10 @@ func Run(ctx context.Context, options Options, store *mirror.Store, from *source
 		defer conn.Close()
 		all, err = r.withSource(ctx, from, conn)
 	}
-	if err == nil {
-		err = r.compareAll(ctx, all)
+	if err == nil && r.Repair {
+		err = r.repairAll(ctx, all)
+	} else if err == nil {
+		err = r.compareAll(ctx, from, all)
 	}
 	if err == nil && r.unequal != nil {
 		return errors.New("there are differences in " + strings.Join(r.unequal, ", "))
@@ -180,53 +182,6 @@ func (r *run) comparisons(t *mirror.Table, reference Reference, first int) (all 
 		all = append(all, c)
 	}
 	return all
-}
-
-// compareAll comes back to a repair that a foreign key refuses, once other tables have had theirs.
-func (r *run) compareAll(ctx context.Context, all []*Comparison) error {
-	for len(all) > 0 {
-		var blocked []*Comparison
-		var refusal error
-		progress := false
-		for _, c := range all {
-			result, err := c.Run(ctx)
-			if err == nil && r.Repair && result.Differences() > 0 {
-				err = confirmRepair(ctx, *c)
-			}
-			if err == nil {
-				r.report(c, result)
-				progress = true
-				continue
-			}
-			if refusal = fmt.Errorf("%s: %w", c.Table.Name, err); !pgerr.Is(err, pgerr.ForeignKeyViolation) {
-				return refusal
-			}
-			// Another table may need its missing rows, before its extra ones can go.
-			blocked, c.KeepExtra = append(blocked, c), true
-			if result, err = c.Run(ctx); err == nil && result.Missing+result.Changed > 0 {
-				result.Extra = 0
-				result.First = slices.DeleteFunc(result.First, func(d Difference) bool { return d.Kind == Extra })
-				r.report(c, result)
-				progress = true
-			}
-			c.KeepExtra = false
-		}
-		if all = blocked; !progress {
-			return refusal
-		}
-	}
-	return nil
-}
-
-// confirmRepair compares again, since a column may round what it is given.
-func confirmRepair(ctx context.Context, c Comparison) error {
-	c.Repair = false
-	result, err := c.Run(ctx)
-	if err == nil && result.Differences() > 0 {
-		return fmt.Errorf("target %s still differs after its repair, first at %s; a column there cannot hold the value, or something else writes it",
-			c.Table.Places[0].Target, c.Table.FormatKey(result.First[0].Row, 0))
-	}
-	return err
 }
 
 func (r *run) report(c *Comparison, result Result) {
