@@ -81,15 +81,16 @@ func SharedDynalite(t testing.TB) string { t.Helper(); UseAWSEnv(); return dynal
 
 var minio = &shared{variable: "COPYFAN_RIG_MINIO", recipe: recipe{
 	command: func(dir, port string) (*exec.Cmd, error) {
-		cmd, err := command("minio", "server", "--quiet", "--address", host+":"+port, "--certs-dir", "certs", "data")
+		cmd, err := command("minio", "server", "--address", host+":"+port, "--certs-dir", "certs", "data")
 		if err == nil {
 			cmd.Env = append(os.Environ(), "HOME="+dir, "MINIO_ROOT_USER="+AWSAccessKey, "MINIO_ROOT_PASSWORD="+AWSSecretKey,
 				"MINIO_BROWSER=off", "MINIO_UPDATE=off", "MINIO_CALLHOME_ENABLE=off", "MINIO_CI_CD=on")
 		}
 		return cmd, err
 	},
-	url:   httpURL,
-	ready: func(url string) error { return answersOK(url + "/minio/health/cluster") },
+	url:    httpURL,
+	banner: "API: http",
+	ready:  func(url string) error { return answersOK(url + "/minio/health/cluster") },
 }}
 
 var dynalite = &shared{variable: "COPYFAN_RIG_DYNALITE", recipe: recipe{
@@ -101,8 +102,9 @@ var dynalite = &shared{variable: "COPYFAN_RIG_DYNALITE", recipe: recipe{
 		}
 		return cmd, err
 	},
-	url:   httpURL,
-	ready: acceptingHTTP,
+	url:    httpURL,
+	banner: "listening at",
+	ready:  acceptingHTTP,
 }}
 
 func httpURL(port string) string { return "http://" + host + ":" + port }

@@ -17,6 +17,7 @@ var moto = &shared{variable: "COPYFAN_RIG_MOTO", recipe: recipe{
 		}
 		return cmd, err
 	},
-	url:   httpURL,
-	ready: acceptingHTTP,
+	url:    httpURL,
+	banner: "Running on",
+	ready:  acceptingHTTP,
 }}

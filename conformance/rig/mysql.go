@@ -71,7 +71,8 @@ func mysqlFamily(install, serve []string) recipe {
 				"--innodb-buffer-pool-size=512M", "--max-connections=800", "--max-connect-errors=1000000",
 				"--default-time-zone=-07:00", "--character-set-server=latin1", "--collation-server=latin1_swedish_ci")
 		},
-		url: func(port string) string { return "mysql://copyfan:" + Password + "@" + host + ":" + port + "/" },
+		url:    func(port string) string { return "mysql://copyfan:" + Password + "@" + host + ":" + port + "/" },
+		banner: "ready for connections",
 		ready: func(url string) error {
 			return withMySQL(url, func(ctx context.Context, db *sql.DB) error { return db.PingContext(ctx) })
 		},

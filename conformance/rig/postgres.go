@@ -26,13 +26,14 @@ var postgres = &shared{variable: "COPYFAN_RIG_POSTGRES", recipe: recipe{
 			"-c", "fsync=off", "-c", "synchronous_commit=off", "-c", "full_page_writes=off",
 			"-c", "wal_level=minimal", "-c", "max_wal_senders=0", "-c", "max_wal_size=2GB",
 			"-c", "max_connections=800", "-c", "shared_buffers=256MB", "-c", "jit=off",
-			"-c", "dynamic_shared_memory_type=mmap", "-c", "timezone=UTC", "-c", "log_min_messages=fatal")
+			"-c", "dynamic_shared_memory_type=mmap", "-c", "timezone=UTC", "-c", "log_min_messages=log")
 	},
 	url: func(port string) string {
 		return "postgres://postgres:" + Password + "@" + host + ":" + port + "/postgres?sslmode=disable"
 	},
-	ready: func(url string) error { return execPostgres(url, "SELECT 1") },
-	quit:  true, // lets it release its shared memory
+	banner: "ready to accept connections",
+	ready:  func(url string) error { return execPostgres(url, "SELECT 1") },
+	quit:   true, // lets it release its shared memory
 }}
 
 // Postgres returns the URL of a fresh database in PostgreSQL 18, the oracle. The user is

@@ -18,8 +18,9 @@ func keyValueRecipe(program string) recipe {
 			return command(program, "--bind", host, "--port", port, "--dir", dir,
 				"--save", "", "--appendonly", "yes", "--appendfsync", "no")
 		},
-		url:   func(port string) string { return "redis://" + host + ":" + port + "/0" },
-		ready: func(url string) error { return tellRedis(url, "PING") },
+		url:    func(port string) string { return "redis://" + host + ":" + port + "/0" },
+		banner: "Ready to accept connections|Sentinel ID is",
+		ready:  func(url string) error { return tellRedis(url, "PING") },
 	}
 }
 

@@ -41,6 +41,14 @@ func TestRedisKeepsItsDataUntilFlushed(t *testing.T) {
 	}
 }
 
+func TestServerOnATakenPortHasNotStarted(t *testing.T) {
+	first := StartRedis(t)
+	second := &server{recipe: redisRecipe, dir: t.TempDir()}
+	if second.listen(first.server.port) == nil {
+		t.Error("the first server's answer was taken for the second's")
+	}
+}
+
 func TestLinkLosesTheRequestOrTheAnswer(t *testing.T) {
 	url := Postgres(t)
 	check(t, execPostgres(url, "CREATE TABLE t (what text)"))

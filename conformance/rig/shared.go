@@ -2,9 +2,11 @@ package rig
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"sync"
 	"syscall"
 	"testing"
@@ -20,8 +22,10 @@ type recipe struct {
 	prepare func(dir string) error // optional
 	command func(dir, port string) (*exec.Cmd, error)
 	url     func(port string) string
-	ready   func(url string) error
-	quit    bool // see launch
+	// banner matches what it logs once it holds its port. Until then, whatever answers there is someone else's.
+	banner string
+	ready  func(url string) error
+	quit   bool // see launch
 }
 
 // server is a running recipe.
@@ -55,12 +59,19 @@ func (s *server) listen(port string) error {
 		return err
 	}
 	cmd.Dir = s.dir
+	earlier, _ := os.ReadFile(filepath.Join(s.dir, "log"))
 	p, err := start(launch{cmd: cmd, logPath: filepath.Join(s.dir, "log"), scratch: s.dir, quit: s.quit})
 	if err != nil {
 		return err
 	}
 	s.port, s.process = port, p
-	if err := p.await(func() error { return s.ready(s.url(port)) }); err != nil {
+	err = p.await(func() error {
+		if !regexp.MustCompile(s.banner).MatchString(p.log()[len(earlier):]) {
+			return fmt.Errorf("it has not logged %q", s.banner)
+		}
+		return s.ready(s.url(port))
+	})
+	if err != nil {
 		return errors.Join(err, s.halt())
 	}
 	return nil

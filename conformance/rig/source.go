@@ -29,11 +29,16 @@ type Source struct {
 	server *server
 }
 
-// PrivateSource starts one that ends with the test.
+// PrivateSource starts one that ends with the test. Its database has a name of its own,
+// so that a client cannot write to another server that takes the port during a crash.
 func PrivateSource(t testing.TB) *Source {
 	t.Helper()
 	s := logical.private(t)
-	return &Source{URL: s.url(s.port), t: t, server: s}
+	u := parseURL(t, s.url(s.port))
+	name := Unique("source_")
+	check(t, execPostgres(u.String(), "CREATE DATABASE "+name))
+	u.Path = "/" + name
+	return &Source{URL: u.String(), t: t, server: s}
 }
 
 // Crash stops the server with no checkpoint, and starts it again on the same port.
