@@ -41,7 +41,7 @@ func (cmd *diffCommand) Run() error {
 	limitHeap(c)
 	var from *source.Database
 	if cmd.From != "" {
-		if from, err = source.Open(ctx, cmd.From); err != nil {
+		if from, err = source.Open(ctx, cmd.From, int(c.Limits.RowSize)); err != nil {
 			return err
 		}
 		cmd.Database = from.Name

@@ -64,7 +64,7 @@ func (cmd *migrateCommand) Run() error {
 	for name, target := range c.Targets {
 		env.Types[name] = target.Type
 	}
-	if env.Source, err = source.Open(ctx, cmd.From); err != nil {
+	if env.Source, err = source.Open(ctx, cmd.From, int(c.Limits.RowSize)); err != nil {
 		return err
 	}
 	b, err := cmd.takeTurn(ctx, c, env, stop)

@@ -136,8 +136,9 @@ func TestRefusedRow(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, rig.LogicalPostgres(t), map[string]*backend.Backend{"a": backend.QuietDynamoDB(t), "b": backend.MySQL(t)})
 	s.write(`CREATE TABLE days (id int PRIMARY KEY, day date); INSERT INTO days VALUES (10, '2024-01-01'), (20, 'infinity'), (30, NULL);
-		CREATE TABLE prices (n numeric); ALTER TABLE prices REPLICA IDENTITY FULL; INSERT INTO prices VALUES (1.50), (1.5), (1.500), (2.0)`)
-	contains(t, s.fails("migrate", "--follow"), "public.days", "target b, column day", "The row has id=20.")
+		CREATE INDEX by_day ON days (day); CREATE TABLE prices (n numeric); ALTER TABLE prices REPLICA IDENTITY FULL; INSERT INTO prices VALUES (1.50), (1.5), (1.500), (2.0)`)
+	contains(t, s.fails("migrate", "--follow"), "public.days", "target b, column day", "The row has id=20.",
+		"Target b stops the migration at NaN, an infinity", "Target a cannot hold: by_day.")
 	s.write("UPDATE days SET day = NULL WHERE id = 20")
 	p := s.follow()
 	s.write("UPDATE days SET day = '2024-01-02'; INSERT INTO days VALUES (40, 'infinity')")
@@ -149,6 +150,26 @@ func TestRefusedRow(t *testing.T) {
 	var prices string
 	must(t, rig.OpenMySQL(t, s.targets["b"].URL).QueryRow("SELECT group_concat(n ORDER BY n) FROM prices").Scan(&prices))
 	equal(t, prices, "1.50,1.500,2.0")
+}
+
+// TestLongRow has one in the copy, and then one in a change. Each time, a higher limit lets the migration go on.
+func TestLongRow(t *testing.T) {
+	t.Parallel()
+	s := simpleSite(t, "CREATE TABLE notes (id int PRIMARY KEY, body text); INSERT INTO notes VALUES (1, repeat('a', 1500000))")
+	config, err := os.ReadFile(s.ConfigPath)
+	must(t, err)
+	limit := func(size string) { s.WriteConfig(string(config) + "limits: {row_size: " + size + "}") }
+	limit("100KB")
+	contains(t, s.fails("migrate", "--follow"), "public.notes", "past limits.row_size")
+	contains(t, s.fails("diff"), "public.notes", "past limits.row_size")
+	limit("1MB")
+	p := s.follow()
+	s.write("INSERT INTO notes VALUES (2, repeat('b', 4500000))")
+	equal(t, strconv.Itoa(p.wait()), "1")
+	contains(t, p.log(), "past limits.row_size")
+	limit("5MB")
+	s.run("migrate", "--cutover").OK(t)
+	s.same("SELECT id, md5(body) FROM notes ORDER BY 1")
 }
 
 func TestCutover(t *testing.T) {

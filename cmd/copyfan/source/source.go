@@ -3,6 +3,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,8 +14,10 @@ import (
 	"sync"
 
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgproto3"
 
 	"copyfan/internal/pgerr"
+	"copyfan/proxy/copyin"
 	"copyfan/targets/pgfamily"
 )
 
@@ -39,8 +42,11 @@ type Database struct {
 	config *pgconn.Config
 }
 
-// Open connects once, to learn what the database is.
-func Open(ctx context.Context, url string) (d *Database, err error) {
+// framing is what a message may hold beside a row's values.
+const framing = 1 << 20
+
+// Open connects once, to learn what the database is. A row of more than rowBytes is refused before it is read.
+func Open(ctx context.Context, url string, rowBytes int) (d *Database, err error) {
 	joint := "?"
 	if strings.Contains(url, "?") {
 		joint = "&"
@@ -50,6 +56,7 @@ func Open(ctx context.Context, url string) (d *Database, err error) {
 	if d.config, err = pgfamily.ParseURL(d.url, false); err != nil {
 		return nil, fmt.Errorf("--from: %w", err)
 	}
+	d.config.MaxProtocolMessageBodyLen = cmp.Or(rowBytes, copyin.DefaultMaxRowBytes) + framing
 	conn, err := connect(ctx, d.config)
 	if err != nil {
 		return nil, err
@@ -79,6 +86,7 @@ func (d *Database) Connect(ctx context.Context) (*Conn, error) { return open(ctx
 func (d *Database) connectToReplicate(ctx context.Context) (*Conn, error) {
 	config := d.config.Copy()
 	config.RuntimeParams["replication"] = "database"
+	config.MaxProtocolMessageBodyLen *= 2 // an update may bring the old row too
 	return open(ctx, config)
 }
 
@@ -141,6 +149,10 @@ func failure(err error) error {
 			e.Class = pgerr.Retry
 		}
 		return e
+	}
+	if long, ok := errors.AsType[*pgproto3.ExceededMaxBodyLenErr](err); ok {
+		return pgerr.New(pgerr.ProgramLimitExceeded, "the source sent %d bytes for one row, which is past limits.row_size", long.ActualBodyLen).
+			WithHint("Raise that in the config, and run the same command.")
 	}
 	e := pgerr.New(pgerr.ConnectionFailure, "the source: %v", err)
 	_, network := errors.AsType[net.Error](err)
