@@ -181,3 +181,28 @@ func TestAPanicEndsNeitherTheProcessNorTheLoadsChances(t *testing.T) {
 		})
 	}
 }
+
+// forgetfulLedger has lost its data by the time that any one record is asked for.
+type forgetfulLedger struct{ ledger.Ledger }
+
+func (forgetfulLedger) Get(context.Context, string) (*ledger.Record, error) {
+	return nil, ledger.ErrNotFound
+}
+
+func TestARerunDoesNotCommitWhenTheLedgerLosesItsFirstRun(t *testing.T) {
+	onStage(t, func(s *stage) {
+		s.table.in[0].tables["t"].Key = nil
+		life := s.start(func(cfg *fanout.Config) { cfg.Ledger = forgetfulLedger{cfg.Ledger} })
+		insert := &job{name: "job", statements: []statement{{table: s.table, conflict: targets.ConflictError, rows: []row{{id: "1", v: "v"}}}}}
+		receipt, err := insert.run(s.t.Context(), s.world, life.engine.Begin(fanout.Client{}))
+		if err != nil {
+			s.t.Fatal(err)
+		}
+		receipt.Unanswered()
+		rerun := life.engine.Begin(fanout.Client{Notify: func(pgerr.Notice) {}})
+		if _, err = insert.run(s.t.Context(), s.world, rerun); !pgerr.Is(err, pgerr.SerializationFailure) {
+			s.t.Errorf("got %v", err)
+		}
+		s.expectRows(1)
+	})
+}

@@ -13,7 +13,8 @@ type Lock struct {
 // been waiting for one longer. A load that already holds a resource does not queue behind those who wait for it.
 type Request struct {
 	Locks []Lock `json:"locks"` // each resource once
-	// Instant requests take nothing and hold nobody up. They wait only for locks that were held when they were first made.
+	// Instant requests take nothing and hold nobody up. They wait only for locks that were held when they were
+	// first made, unless they have a Site: a target may give a row that they wait for to a later load.
 	Instant bool `json:"instant,omitempty"`
 	// Reclaim is granted whatever others hold. It is for a load that had its locks, and may have written under them.
 	Reclaim bool `json:"reclaim,omitempty"`
@@ -63,7 +64,7 @@ func (r *Request) Judge(load string, ticket int64, claims []Claim) *Wait {
 	for _, c := range claims {
 		switch {
 		case c.Load == load, c.Modes&conflicts[c.Resource] == 0, slices.Contains(r.Passing, c.Load):
-		case !c.Waiting && (!r.Instant || c.Ticket < ticket):
+		case !c.Waiting && (!r.Instant || r.Site != "" || c.Ticket < ticket):
 			w.Holders = append(w.Holders, c.Load)
 		case c.Waiting && !r.Instant && !r.Jump && !held[c.Resource] && c.Ticket < ticket && c.Ticket > nearest:
 			w.Ahead, nearest = c.Load, c.Ticket

@@ -78,6 +78,9 @@ func testLocksAgainstModel(t *testing.T, l ledger.Ledger) {
 		default:
 			u.Request = &ledger.Request{Instant: random.IntN(6) == 0, Reclaim: random.IntN(20) == 0, Passing: []string{"m" + strconv.Itoa(random.IntN(20))}}
 			u.Request.Instant = u.Request.Instant && !u.Request.Reclaim
+			if u.Request.Instant && random.IntN(2) == 0 {
+				u.Request.Site = "target"
+			}
 			for _, r := range random.Perm(3)[:1+random.IntN(2)] {
 				u.Request.Locks = append(u.Request.Locks, lockOn("r"+strconv.Itoa(r), shared<<(random.IntN(4)/3)))
 			}
@@ -132,5 +135,17 @@ func testHistory(t *testing.T, l ledger.Ledger) {
 	}
 	if recent := ids(l.Recent(ctx, 2*ledger.History)); len(recent) > ledger.History+101 || slices.Contains(recent, "0-content") {
 		t.Errorf("%d records are listed", len(recent))
+	}
+}
+
+// Were it not to, a deadlock through a load that took the row first would never be found.
+func TestAStalledCallWaitsForLaterHoldersToo(t *testing.T) {
+	later := []ledger.Claim{{Resource: "r", Load: "later", Modes: shared, Ticket: 2}}
+	r := ledger.Request{Locks: []ledger.Lock{lockOn("r", shared<<1)}, Instant: true}
+	if wait := r.Judge("own", 1, later); wait != nil {
+		t.Errorf("an instant request waits for %v", wait.Holders)
+	}
+	if r.Site = "target"; r.Judge("own", 1, later) == nil {
+		t.Error("a stalled call waits for nobody")
 	}
 }

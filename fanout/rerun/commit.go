@@ -92,14 +92,15 @@ func (h *History) repeats(earlier *ledger.Record) bool {
 
 // join returns an earlier run if the load would store its rows a second time, and nothing else is left to do.
 func (h *History) join(ctx context.Context, earlier *ledger.Record) (joined string, err error) {
+	id := earlier.ID
 	// Of two reruns at once, only the first repeats that one.
-	if err := h.Applier.Locks.Acquire(ctx, lock.OnContent(earlier.ID)); err != nil {
+	if err := h.Applier.Locks.Acquire(ctx, lock.OnContent(id)); err != nil {
 		return "", err
 	}
-	switch earlier, err = h.Applier.Load.Journal.Get(ctx, earlier.ID); {
-	case errors.Is(err, ledger.ErrNotFound), err == nil && !earlier.Unanswered:
-		return "", nil
-	case err != nil:
+	switch earlier, err = h.Applier.Load.Journal.Get(ctx, id); {
+	case errors.Is(err, ledger.ErrNotFound): // the ledger has lost its data, and the record will be put back
+		return "", changedMeanwhile(id)
+	case err != nil, !earlier.Unanswered:
 		return "", err
 	}
 	switch v, err := h.judge(ctx, earlier); {

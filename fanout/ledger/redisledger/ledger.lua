@@ -137,7 +137,7 @@ local function judge(id, r, ticket)
     for i = 1, #held, 2 do
       local modes, since = parse(held[i + 1])
       queues = queues and held[i] ~= id
-      if not (passed[held[i]] or listed[held[i]]) and bit.band(modes, l.conflicts) ~= 0 and (not r.instant or since < ticket) then
+      if not (passed[held[i]] or listed[held[i]]) and bit.band(modes, l.conflicts) ~= 0 and (not r.instant or r.site or since < ticket) then
         holders[#holders + 1], listed[held[i]] = held[i], true
       end
     end
