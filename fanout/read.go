@@ -45,14 +45,8 @@ func (t *Txn) Scan(ctx context.Context, table *schema.Table, columns []targets.C
 }
 
 // HasRows reports whether any of the tables holds a row of its own.
-func (t *Txn) HasRows(ctx context.Context, tables ...*schema.Table) (found bool, err error) {
-	for i := 0; !found && err == nil && i < len(tables); i++ {
-		err = t.scan(ctx, tables[i], tables[i].Columns[:1], nil, 1, func(b *targets.Batch) error {
-			found = found || b.Len() > 0
-			return nil
-		})
-	}
-	return found, err
+func (t *Txn) HasRows(ctx context.Context, tables ...*schema.Table) (bool, error) {
+	return schema.Scan(t.scan).HasRows(ctx, tables...)
 }
 
 // query puts a read in the terms of a table's first target. It is nil for a table of a dry run, which has no rows.

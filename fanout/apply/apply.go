@@ -101,7 +101,7 @@ func isBatched(s *step.Step) bool { return s.Mode == plan.Batched }
 func (a *Applier) prepare(ctx context.Context, s *step.Step) error {
 	switch {
 	case s.Link.Store != nil && s.Delete:
-		s.Refresh = a.isPaired(s)
+		s.Refresh = isPaired(&a.Steps, s)
 	case s.Link.Store == nil && s.HasDefaults && !s.Keyed && s.Stored.RowID == nil:
 		return a.Intake.Complete(ctx, s) // an undo could not find rows whose values it does not know
 	}
@@ -148,7 +148,7 @@ func (a *Applier) applyStep(ctx context.Context, s *step.Step) error {
 // verified runs a write that commits in batches under the step's verifier.
 func (a *Applier) verified(ctx context.Context, s *step.Step, write func() error) error {
 	if v, ok := s.Verifier.(*verifier); ok {
-		v.replaces = a.replacedBy(s) != nil
+		v.replaces = replacedBy(&a.Steps, s) != nil
 	}
 	return s.Verified(ctx, committed(ctx, s), write)
 }

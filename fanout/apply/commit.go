@@ -88,13 +88,13 @@ func (a *Applier) Gather() bool {
 	}
 	fits := l.Store == nil && (!l.Limited() || rows <= int64(l.MaxTxRows)) && bytes <= int64(cmp.Or(l.MaxTxBytes, ingest.BatchBytes))
 	if fits {
-		a.setPivot(l.Name)
+		a.Transactions.setPivot(l.Name)
 	}
 	return fits
 }
 
 // Scatter takes Gather back, for a load that has proved too large. Its marker may be void by now, and is not used again.
-func (a *Applier) Scatter() { a.setPivot("") }
+func (a *Applier) Scatter() { a.Transactions.setPivot("") }
 
 // CommitGathered does the steps of a load that Gather has accepted.
 func (a *Applier) CommitGathered(ctx context.Context) error {

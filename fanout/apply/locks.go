@@ -21,9 +21,9 @@ func (a *Applier) Enlist(ctx context.Context, steps []*step.Step, whole bool, fi
 		switch s.Mode {
 		case plan.Transactional:
 			a.Transactions.enter(s.Link)
-			locks = append(locks, lock.OnRows(s.Place, a.transactionalMode(s, whole)))
+			locks = append(locks, lock.OnRows(s.Place, a.Transactions.lockMode(s, whole)))
 		case plan.Stream:
-			locks = append(locks, lock.OnRows(s.Place, a.streamMode(s)))
+			locks = append(locks, lock.OnRows(s.Place, streamMode(&a.Steps, s)))
 		case plan.Batched:
 		}
 		if s.LeavesCounter() {
@@ -55,22 +55,22 @@ func orderedByTarget(s *step.Step) lock.Mode {
 	return lock.Append
 }
 
-func (a *Applier) transactionalMode(s *step.Step, whole bool) lock.Mode {
+func (t *Transactions) lockMode(s *step.Step, whole bool) lock.Mode {
 	keyed := s.Keyed || s.OnConflict != targets.ConflictError
 	switch {
 	case s.Mirrored && s.Delete: // it could miss another load's rows in one target, and find them in the next
 		return lock.Sole
-	case s.Mirrored && keyed && !whole && len(a.Transactions.open) > 1: // two loads could each get to a key first in one target
+	case s.Mirrored && keyed && !whole && len(t.open) > 1: // two loads could each get to a key first in one target
 		return lock.Sole
-	case s.Place.Target != a.Transactions.Pivot() && (keyed || s.Delete):
+	case s.Place.Target != t.Pivot() && (keyed || s.Delete):
 		return lock.Follower
 	}
 	return orderedByTarget(s)
 }
 
-func (a *Applier) streamMode(s *step.Step) lock.Mode {
+func streamMode(all *step.List, s *step.Step) lock.Mode {
 	// A rerun must not miss the last batches of a stream that is still draining.
-	if !s.Keyed || s.Mirrored || a.probes(s) && !a.isConditional(s) {
+	if !s.Keyed || s.Mirrored || probes(all, s) && !isConditional(all, s) {
 		return lock.Sole
 	}
 	return orderedByTarget(s)

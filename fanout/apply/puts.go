@@ -55,30 +55,30 @@ func (p *puts) exec(ctx context.Context, key, note string, work func() error) er
 
 // probes reports whether a write must first find which of its keys are taken. A put that is repeated after a lost
 // reply meets its own row, so only that look tells whether an equal row was there before.
-func (a *Applier) probes(s *step.Step) bool {
+func probes(all *step.List, s *step.Step) bool {
 	return s.Link.Store != nil && !s.Delete && !s.Creates && s.Plan.Keyed() &&
-		s.OnConflict != targets.ConflictUpdate && a.replacedBy(s) == nil
+		s.OnConflict != targets.ConflictUpdate && replacedBy(all, s) == nil
 }
 
 // isConditional reports whether each put must fail if another writer has taken its key since.
-func (a *Applier) isConditional(s *step.Step) bool {
-	return a.probes(s) && !s.Options.SoleWriter && (!s.Refresh || len(s.Options.Keys) > 0)
+func isConditional(all *step.List, s *step.Step) bool {
+	return probes(all, s) && !s.Options.SoleWriter && (!s.Refresh || len(s.Options.Keys) > 0)
 }
 
 // savesOldRows reports whether each batch first saves the rows that it replaces.
 func (p *puts) savesOldRows() bool {
 	s := p.step
-	return isUndone(s) && s.Plan.Keyed() && s.OnConflict == targets.ConflictUpdate && !s.Creates && p.replacedBy(s) == nil
+	return isUndone(s) && s.Plan.Keyed() && s.OnConflict == targets.ConflictUpdate && !s.Creates && replacedBy(&p.Steps, s) == nil
 }
 
 // imports reports whether the store takes the step's rows at once. An import has no conditions.
 func (p *puts) imports() bool {
-	return p.step.Options.BulkImport && isBatched(p.step) && !p.isConditional(p.step)
+	return p.step.Options.BulkImport && isBatched(p.step) && !isConditional(&p.Steps, p.step)
 }
 
 func (p *puts) write(ctx context.Context) error {
 	s := p.step
-	if p.probes(s) && !s.Prepared {
+	if probes(&p.Steps, s) && !s.Prepared {
 		if err := p.probe(ctx); err != nil {
 			return err
 		}
@@ -88,7 +88,7 @@ func (p *puts) write(ctx context.Context) error {
 		put = p.importAll
 	}
 	err := put(ctx)
-	if old := p.replacedBy(s); err == nil && old != nil {
+	if old := replacedBy(&p.Steps, s); err == nil && old != nil {
 		return p.prune(ctx, old)
 	}
 	return err
@@ -127,7 +127,7 @@ func (p *puts) writeBatch(w *worker, key string, batch int) error {
 		}
 		return p.exec(ctx, key, note, func() (err error) {
 			written, err = ownPlan(s).inRuns(s, targets.RowsOf(rows), func(plan targets.Plan, run targets.Rows) (targets.Written, error) {
-				if p.isConditional(s) {
+				if isConditional(&p.Steps, s) {
 					return p.add(ctx, plan, run)
 				}
 				return s.Link.Store.Put(ctx, plan, run, p.options())
@@ -328,15 +328,15 @@ func (p *puts) remove(ctx context.Context, except targets.Bitmap) error {
 // isPaired reports whether a delete of every row is followed by just one write. The new rows are then put first and only
 // the others removed, so that the table is never empty and no row is paid for twice. A delete by key
 // templates saves only its route's rows, so its write must still look for others under its keys.
-func (a *Applier) isPaired(s *step.Step) bool {
-	steps := a.Steps.At(s.Place)
+func isPaired(all *step.List, s *step.Step) bool {
+	steps := all.At(s.Place)
 	return s.DeletesAll() && s.Expects == nil && len(s.Options.Keys) == 0 && len(steps) == 2 && steps[0] == s &&
 		!steps[1].Delete && isBatched(steps[1]) && steps[1].Plan.Keyed() && steps[1].Batches > 0
 }
 
 // replacedBy returns the delete that a write does the work of, or nil.
-func (a *Applier) replacedBy(s *step.Step) *step.Step {
-	if steps := a.Steps.At(s.Place); len(steps) > 1 && steps[1] == s && steps[0].Delete && steps[0].Refresh {
+func replacedBy(all *step.List, s *step.Step) *step.Step {
+	if steps := all.At(s.Place); len(steps) > 1 && steps[1] == s && steps[0].Delete && steps[0].Refresh {
 		return steps[0]
 	}
 	return nil

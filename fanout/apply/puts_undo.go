@@ -12,7 +12,7 @@ func (p *puts) undo(ctx context.Context) error {
 	switch {
 	case s.Delete:
 		return p.restore(ctx)
-	case p.probes(s) && !s.Prepared: // nothing was put, and equal rows may have been there before
+	case probes(&p.Steps, s) && !s.Prepared: // nothing was put, and equal rows may have been there before
 		return nil
 	case s.Stored.Missing:
 		if _, err := s.Link.Describe(ctx, s.Place.Name); pgerr.Is(err, pgerr.UndefinedTable) {

@@ -66,7 +66,7 @@ func (t *Transactions) RollbackTo(ctx context.Context, sp Savepoint) error {
 		}
 		return open.tx == nil
 	})
-	t.applier.setPivot(t.Pivot())
+	t.setPivot(t.Pivot())
 	return nil
 }
 

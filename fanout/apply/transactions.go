@@ -60,12 +60,13 @@ func (t *Transactions) Pivot() string {
 func (t *Transactions) enter(l *link.Link) *transaction {
 	if t.in(l) == nil {
 		t.open = append(t.open, &transaction{link: l})
-		t.applier.setPivot(t.Pivot())
+		t.setPivot(t.Pivot())
 	}
 	return t.in(l)
 }
 
-func (a *Applier) setPivot(target string) {
+func (t *Transactions) setPivot(target string) {
+	a := t.applier
 	if a.Load.Outline().Pivot != target {
 		a.Load.Amend(func(o *plan.Outline) { o.Pivot = target })
 		a.unpublished = true
@@ -191,7 +192,7 @@ func (t *Transactions) Sink(ctx context.Context, s *step.Step, alone, keep bool)
 		return nil, err
 	}
 	write := func(rows targets.Rows, see func(*targets.Batch) error) error {
-		return a.writeAll(ctx, tx, s, step.Tap(rows, func(b *targets.Batch) error {
+		return t.writeAll(ctx, tx, s, step.Tap(rows, func(b *targets.Batch) error {
 			a.Load.Progress(s.Place.Target, func(p *ledger.Progress) { p.Rows += int64(b.Len()) })
 			return see(b)
 		}))
@@ -210,12 +211,13 @@ func (t *Transactions) Sink(ctx context.Context, s *step.Step, alone, keep bool)
 func (t *Transactions) Delete(ctx context.Context, s *step.Step) error {
 	tx, err := t.Begin(ctx, s.Link)
 	if err == nil {
-		s.Rows, err = t.applier.deleteAll(ctx, tx, s)
+		s.Rows, err = t.deleteAll(ctx, tx, s)
 	}
 	return s.Link.Wrap(err)
 }
 
-func (a *Applier) deleteAll(ctx context.Context, tx targets.Tx, s *step.Step) (int64, error) {
+func (t *Transactions) deleteAll(ctx context.Context, tx targets.Tx, s *step.Step) (int64, error) {
+	a := t.applier
 	return a.asExpected(ctx, tx, s, func() (rows int64, err error) {
 		q := s.Query()
 		err = a.watched(ctx, s, func(ctx context.Context) error {
@@ -232,9 +234,9 @@ func (a *Applier) deleteAll(ctx context.Context, tx targets.Tx, s *step.Step) (i
 	})
 }
 
-func (a *Applier) writeAll(ctx context.Context, tx targets.Tx, s *step.Step, rows targets.Rows) error {
+func (t *Transactions) writeAll(ctx context.Context, tx targets.Tx, s *step.Step, rows targets.Rows) error {
 	return s.Verified(ctx, func(read func(targets.Reader) error) error { return read(tx) }, func() (err error) {
-		s.Written, err = a.write(ctx, tx, s, ownPlan(s), rows)
+		s.Written, err = t.applier.write(ctx, tx, s, ownPlan(s), rows)
 		return err
 	})
 }
@@ -246,11 +248,11 @@ func (a *Applier) Replay(ctx context.Context, tx targets.Tx, s *step.Step) error
 	case err != nil:
 	case s.Delete:
 		var found int64
-		if found, err = a.deleteAll(ctx, tx, s); err == nil {
+		if found, err = a.Transactions.deleteAll(ctx, tx, s); err == nil {
 			err = s.CheckDeleted(found)
 		}
 	case s.Batches > 0:
-		_, err = a.asExpected(ctx, tx, s, func() (int64, error) { return 0, a.writeAll(ctx, tx, s, s.Kept()) })
+		_, err = a.asExpected(ctx, tx, s, func() (int64, error) { return 0, a.Transactions.writeAll(ctx, tx, s, s.Kept()) })
 	}
 	return s.Wrap(err)
 }

@@ -60,7 +60,7 @@ func (a *Applier) undoStep(ctx context.Context, s *step.Step) error {
 		return nil
 	case err != nil:
 		return err
-	case a.cannotUndo(s):
+	case cannotUndo(&a.Steps, s):
 		s.Stays = true
 		return nil
 	}
@@ -72,7 +72,7 @@ func (a *Applier) undoStep(ctx context.Context, s *step.Step) error {
 }
 
 // cannotUndo reports whether version 1 began a write that it could not have undone, or one whose rows such a write's may point at.
-func (a *Applier) cannotUndo(s *step.Step) bool {
+func cannotUndo(all *step.List, s *step.Step) bool {
 	switch {
 	case !s.Version1 || s.Delete || s.Refresh:
 		return false
@@ -80,7 +80,7 @@ func (a *Applier) cannotUndo(s *step.Step) bool {
 		return s.Keyed && s.OnConflict == targets.ConflictUpdate
 	}
 	return !s.Keyed || s.Merges() || slices.ContainsFunc(s.Stored.Referrers, func(r targets.Referrer) bool {
-		return slices.ContainsFunc(a.Steps.At(plan.Place{Target: s.Place.Target, Name: r.Table}), func(other *step.Step) bool { return other.Stays })
+		return slices.ContainsFunc(all.At(plan.Place{Target: s.Place.Target, Name: r.Table}), func(other *step.Step) bool { return other.Stays })
 	})
 }
 

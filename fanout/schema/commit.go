@@ -112,22 +112,6 @@ func (s *Schema) IsOneChange() bool {
 	return len(a.Steps.All()) == 0 && !a.Load.Adopted() && len(made) == 1 && made[0].When == plan.AtCommit
 }
 
-// A Constraint is a key or a foreign key that waits for the commit.
-type Constraint struct {
-	*plan.Change
-	Table, Parent Destination // each with one place
-}
-
-// Constraints returns those that their targets would check only once the rest of the transaction could not be taken back.
-func (s *Schema) Constraints() (all []Constraint) {
-	for _, c := range waiting(s.changes.all) {
-		if (c.Kind == declared.AddKey || c.Kind == declared.AddForeignKey || c.Unique) && !s.changes.isDroppedLater(c) {
-			all = append(all, Constraint{&c.Change, c.dest, c.parent})
-		}
-	}
-	return all
-}
-
 // FinalName returns the name that a table has after the commit, if it is a shadow until then.
 func (s *Schema) FinalName(place plan.Place) targets.Name {
 	if c := s.changes.creation(place); c != nil {

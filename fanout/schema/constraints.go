@@ -1,0 +1,114 @@
+package schema
+
+import (
+	"context"
+	"encoding/binary"
+
+	"copyfan/fanout/declared"
+	"copyfan/fanout/keyset"
+	"copyfan/internal/pgerr"
+	"copyfan/targets"
+	"copyfan/targets/value"
+)
+
+// Scan reads a table's rows as the transaction has left them. A limit of zero is none.
+type Scan func(ctx context.Context, table *Table, columns []targets.Column, where []targets.Condition, limit int64, emit func(*targets.Batch) error) error
+
+// HasRows reports whether any of some tables has a row.
+func (scan Scan) HasRows(ctx context.Context, tables ...*Table) (found bool, err error) {
+	for i := 0; !found && err == nil && i < len(tables); i++ {
+		err = scan(ctx, tables[i], tables[i].Columns[:1], nil, 1, func(b *targets.Batch) error {
+			found = found || b.Len() > 0
+			return nil
+		})
+	}
+	return found, err
+}
+
+// CheckConstraints checks the rows against each key and foreign key that waits for the commit. Its
+// target would do that only once the rest of the transaction could not be taken back.
+func (s *Schema) CheckConstraints(ctx context.Context, scan Scan) error {
+	if s.IsOneChange() {
+		return nil
+	}
+	for _, c := range waiting(s.changes.all) {
+		if c.Kind != declared.AddKey && c.Kind != declared.AddForeignKey && !c.Unique || s.changes.isDroppedLater(c) {
+			continue
+		}
+		if err := s.checkConstraint(ctx, scan, c); err != nil {
+			return s.cfg.Links[c.Place.Target].Wrap(err)
+		}
+	}
+	return nil
+}
+
+func (s *Schema) checkConstraint(ctx context.Context, scan Scan, c *change) error {
+	table, err := s.Catalog.Describe(ctx, c.dest)
+	if err != nil {
+		return err
+	}
+	if found, err := scan.HasRows(ctx, table); !found {
+		return err
+	}
+	const parentRow, ownRow = 0, 1
+	set := keyset.New(s.cfg.Applier.Intake.Dir, s.cfg.Applier.Intake.Memory.ForKeys())
+	defer set.Close()
+	if c.Kind == declared.AddForeignKey {
+		parent, err := s.Catalog.Describe(ctx, c.parent)
+		if err == nil {
+			_, _, err = scan.addKeys(ctx, set, parent, c.ParentColumns, parentRow)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	whole, withNull, err := scan.addKeys(ctx, set, table, c.Columns, ownRow)
+	if err != nil {
+		return err
+	}
+	var repeats int64
+	switch err := set.Repeats(func(_, later int64) { repeats += later }); {
+	case err != nil:
+		return err
+	case c.Kind == declared.AddKey && withNull > 0:
+		return pgerr.New(pgerr.NotNullViolation, "could not create %s: a column contains null values", &c.Change)
+	case c.Kind == declared.AddForeignKey && repeats < whole: // some row's key was the first of its kind
+		return pgerr.New(pgerr.ForeignKeyViolation, "could not create %s: a row's key is not present in %s", &c.Change, c.parent.Name)
+	case c.Kind != declared.AddForeignKey && repeats > 0:
+		return c.Duplicated()
+	}
+	return nil
+}
+
+// addKeys adds the rows' values in some columns to a set. It counts them, and those that it leaves out for a NULL.
+func (scan Scan) addKeys(ctx context.Context, set *keyset.Set, table *Table, names []string, position int64) (added, withNull int64, err error) {
+	columns := make([]targets.Column, len(names))
+	for n, name := range names {
+		if columns[n].Name = name; targets.FindColumn(table.Columns, name) >= 0 {
+			columns[n] = table.Columns[targets.FindColumn(table.Columns, name)]
+		}
+	}
+	var key []byte
+	err = scan(ctx, table, columns, nil, 0, func(b *targets.Batch) error {
+	rows:
+		for row := range b.Len() {
+			key = key[:0]
+			for i := range columns {
+				field, null := b.Field(row, i)
+				if null {
+					withNull++
+					continue rows
+				}
+				start := len(key)
+				key = value.AppendKey(key, &columns[i].Type, field)
+				key = binary.BigEndian.AppendUint32(key, uint32(len(key)-start))
+			}
+			if err := set.Add(key, position); err != nil {
+				return err
+			}
+			added++
+		}
+		return nil
+	})
+	return added, withNull, err
+}
