@@ -47,6 +47,10 @@ func (l *load) succeed(answered bool, keep string) {
 			r.Outline.Closes = nil
 		}
 	})
+	// A load that has joined another has written nothing, yet takes its place, and so must outlive the ledger too.
+	if o := l.Outline(); o.Left != nil && !l.Adopted() && !l.Dir.Made() {
+		_ = l.Enter(o.Phase, protocol.Noted, plan.Entry{}) // the ledger has it all the same
+	}
 	l.end(protocol.Done, keep)
 }
 

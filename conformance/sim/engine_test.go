@@ -206,3 +206,23 @@ func TestARerunDoesNotCommitWhenTheLedgerLosesItsFirstRun(t *testing.T) {
 		s.expectRows(1)
 	})
 }
+
+func TestARerunThatJoinedAndWasNotAnsweredOutlivesTheLedger(t *testing.T) {
+	onStage(t, func(s *stage) {
+		s.table.in[0].tables["t"].Key = nil
+		life := s.start(func(*fanout.Config) {})
+		insert := &job{name: "job", statements: []statement{{table: s.table, conflict: targets.ConflictError, rows: []row{{id: "1", v: "v"}}}}}
+		for run := range 3 {
+			if run == 2 {
+				s.ledger.Flush()
+			}
+			receipt, err := insert.run(s.t.Context(), s.world, life.engine.Begin(fanout.Client{Notify: func(pgerr.Notice) {}}))
+			if err != nil {
+				s.t.Fatal(err)
+			}
+			receipt.Unanswered()
+			time.Sleep(lease)
+		}
+		s.expectRows(1)
+	})
+}
