@@ -2,6 +2,8 @@ package commit
 
 import (
 	"fmt"
+	"io"
+	"net/http"
 	"regexp"
 	"slices"
 	"strconv"
@@ -91,7 +93,7 @@ func TestRefreshReplacesAPartialLoad(t *testing.T) {
 }
 
 func TestPartialUpsertIsCompletedByItsRerun(t *testing.T) {
-	s := newSite(t, keyed+"; INSERT INTO t VALUES (1, 'old')", routeAll("writers: 4, on_conflict: update"))
+	s := newSite(t, keyed+"; INSERT INTO t VALUES (1, 'old')", routeAll("writers: 4, on_conflict: update")+"http: 127.0.0.1:0")
 	id := s.leavePartial()
 	s.copy("20000\tunrelated\n").OK(t)
 	s.Psql("", "-c", "DELETE FROM t WHERE id = 20000").OK(t)
@@ -99,10 +101,26 @@ func TestPartialUpsertIsCompletedByItsRerun(t *testing.T) {
 	if shown := s.Run("loads", id).OK(t); !strings.Contains(shown, "partial") || strings.Contains(shown, "by load") {
 		t.Errorf("another job has settled the load:\n%s", shown)
 	}
+	if !s.hasMetric("copyfan_partial_loads 1") {
+		t.Error("the load is no longer counted as partial")
+	}
 	s.copy(lines(10_000, nil) + "1\tlast\n").OK(t)
 	s.expectOnce(10_000)
 	s.expect("SELECT v FROM t WHERE id = 1", "last")
 	s.expectTidy()
+	rig.Eventually(t, "no load to be counted as partial", func() bool { return s.hasMetric("copyfan_partial_loads 0") })
+}
+
+func (s *site) hasMetric(line string) bool {
+	s.t.Helper()
+	address := regexp.MustCompile(`"serving http","address":"([^"]*)"`).FindStringSubmatch(s.Log())[1]
+	response, err := http.Get("http://" + address + "/metrics")
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	defer response.Body.Close()
+	page, err := io.ReadAll(response.Body)
+	return err == nil && strings.Contains(string(page), "\n"+line+"\n")
 }
 
 func TestStreamReportsAndSkipsWhatLanded(t *testing.T) {
