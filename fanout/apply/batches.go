@@ -92,6 +92,9 @@ func (b *batches) write(ctx context.Context) error {
 }
 
 func (b *batches) writeBatches(ctx context.Context, p *pass) error {
+	if b.isPlain() {
+		return b.writePlain(ctx, p)
+	}
 	return b.each(ctx, false, func(w *worker, batch int) error {
 		if p.isDone(batch) {
 			return nil

@@ -19,26 +19,37 @@ import (
 type crew struct {
 	*Applier
 	step   *step.Step
-	window *window
+	window *link.Window
 }
 
 func (a *Applier) crewFor(s *step.Step) crew { return crew{Applier: a, step: s} }
 
-// sizeWindow goes by the step's route, its target and its share of memory.
-func (c *crew) sizeWindow() {
-	s := c.step
-	most, start := cmp.Or(s.Writers, s.Link.MaxWriters), cmp.Or(s.Writers, s.Link.FirstWriters, startingWriters)
-	if !s.Link.Limited() {
-		most = min(s.Writers, s.Link.MaxWriters)
+// mostWriters goes by the step's route and its target.
+func (c *crew) mostWriters() int {
+	switch s := c.step; {
+	case s.Stored != nil && s.Ordered():
+		return 1
+	case s.Link.Limited():
+		return cmp.Or(s.Writers, s.Link.MaxWriters)
+	default:
+		return max(min(s.Writers, s.Link.MaxWriters), 1)
 	}
-	if s.Stored != nil && s.Ordered() {
-		most = 1
+}
+
+// batchBytes is about the size of the rows of one of the step's batches. A delete spools only their keys.
+func (c *crew) batchBytes() int {
+	if spooled := c.spooledBytes(); spooled > 0 && !c.step.Delete {
+		return spooled
 	}
-	batch := ingest.BatchBytes / 2
-	if s.Spooled != nil && s.Spooled.Len() > 0 && !s.Delete {
-		batch = int(s.Spooled.Size()) / s.Spooled.Len()
+	return ingest.BatchBytes / 2
+}
+
+// spooledBytes is the mean size of the step's spooled batches.
+func (c *crew) spooledBytes() int {
+	if rows := c.step.Spooled; rows != nil && rows.Len() > 0 {
+		return int(rows.Size()) / rows.Len()
 	}
-	c.window = newWindow(start, c.Intake.Memory.Share(3*batch, 1, max(most, 1)))
+	return 0
 }
 
 // lanes is how many parts of a step are written side by side. Input is often sorted
@@ -73,18 +84,15 @@ type worker struct {
 
 // try runs work until it succeeds or fails for good, and tells the window how that went.
 func (w *worker) try(work func(context.Context) error) error {
-	var started time.Time
-	return w.crew.step.Link.RetryNoting(w.waits, func() { w.crew.window.setback(started) }, func(context.Context) error {
-		retried := !started.IsZero()
-		started = time.Now()
-		err := w.crew.step.Link.WithTimeout(w.ctx, work)
-		if w.halvesWhenSlow && errors.Is(err, link.ErrTimedOut) {
-			return errHalve
-		}
-		if err == nil && !retried {
-			w.crew.window.succeeded(time.Since(started))
-		}
-		return err
+	l := w.crew.step.Link
+	return l.Retry(w.waits, func(waits context.Context) error {
+		return w.crew.window.Do(waits, func() error {
+			err := l.WithTimeout(w.ctx, work)
+			if w.halvesWhenSlow && errors.Is(err, link.ErrTimedOut) {
+				return errHalve
+			}
+			return err
+		})
 	})
 }
 
@@ -114,12 +122,23 @@ func (c *crew) each(ctx context.Context, backward bool, do func(w *worker, batch
 }
 
 func (c *crew) eachUpTo(ctx context.Context, end int, backward bool, do func(w *worker, batch int) error) error {
-	if c.window == nil {
-		c.sizeWindow()
-	}
-	order := scatter(c.first(), end, c.window.most == 1)
+	held := c.Intake.Memory.Share(3*c.batchBytes(), 1, c.mostWriters())
+	return c.run(ctx, c.order(end, backward), held, do)
+}
+
+// order lists the unsettled batches before end.
+func (c *crew) order(end int, backward bool) []int {
+	order := scatter(c.first(), end, c.mostWriters() == 1)
 	if backward {
 		slices.Reverse(order)
+	}
+	return order
+}
+
+// run is each for some batches, of which memory holds so many at once.
+func (c *crew) run(ctx context.Context, order []int, held int, do func(w *worker, batch int) error) error {
+	if c.window == nil {
+		c.window = c.step.Link.NewWindow(c.mostWriters(), c.step.Writers > 0)
 	}
 	waits, stopWaiting := context.WithCancel(ctx)
 	defer stopWaiting()
@@ -134,8 +153,13 @@ func (c *crew) eachUpTo(ctx context.Context, end int, backward bool, do func(w *
 		}
 	}
 	var failure error
-	for inFlight, workers := 0, 0; ; inFlight-- {
-		for ; failure == nil && len(order) > 0 && inFlight < c.window.limit(); inFlight++ {
+	for inFlight, workers := 0, 0; ; {
+		var limit int
+		var again <-chan time.Time
+		if failure == nil && len(order) > 0 && inFlight < held {
+			limit, again = c.window.Limit()
+		}
+		for ; len(order) > 0 && inFlight < min(limit, held); inFlight++ {
 			if workers == inFlight {
 				workers++
 				go work()
@@ -147,7 +171,12 @@ func (c *crew) eachUpTo(ctx context.Context, end int, backward bool, do func(w *
 		if inFlight == 0 {
 			return c.step.Link.Wrap(failure)
 		}
-		failure = pgerr.Earlier(failure, cmp.Or(<-outcomes, context.Cause(ctx)))
+		select {
+		case <-again:
+		case outcome := <-outcomes:
+			inFlight--
+			failure = pgerr.Earlier(failure, cmp.Or(outcome, context.Cause(ctx)))
+		}
 		if failure != nil {
 			stopWaiting()
 		}
@@ -156,7 +185,7 @@ func (c *crew) eachUpTo(ctx context.Context, end int, backward bool, do func(w *
 
 // alone calls do with one worker, for work that is not cut into batches beforehand.
 func (c *crew) alone(ctx context.Context, do func(*worker) error) error {
-	return c.eachUpTo(ctx, c.first()+1, false, func(w *worker, _ int) error { return do(w) })
+	return c.run(ctx, []int{c.first()}, 1, func(w *worker, _ int) error { return do(w) })
 }
 
 // wrote counts rows that have landed.

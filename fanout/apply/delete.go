@@ -28,16 +28,23 @@ func (b *batches) delete(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return b.each(ctx, true, func(w *worker, batch int) error {
+	return b.eachLent(ctx, true, 3*b.spooledBytes(), func(w *worker, l *lender, batch int) error {
 		keys, err := w.whole(batch)
 		if err != nil {
 			return err
 		}
 		return p.land(w, b.all(batch), func(at piece) *task {
-			q := s.Query()
-			q.Truncate, q.Among = false, &targets.Among{Plan: s.Plan, Rows: keys.Slice(at.from, at.to)}
-			return &task{saves: true, work: func(ctx context.Context, tx targets.Tx) (saving, error) {
-				removed, err := remove(ctx, tx, q)
+			room := &loan{lender: l}
+			return &task{saves: true, saved: room.giveBack, work: func(ctx context.Context, tx targets.Tx) (saving, error) {
+				q, removed := s.Query(), &targets.Batch{}
+				q.Truncate, q.Among = false, &targets.Among{Plan: s.Plan, Rows: keys.Slice(at.from, at.to)}
+				q.Removed = func(rows *targets.Batch) error {
+					if err := room.take(ctx); err != nil {
+						return err
+					}
+					return gather(removed, rows)
+				}
+				_, err := tx.Delete(ctx, q)
 				return saving{old: removed}, err
 			}}
 		})

@@ -110,6 +110,8 @@ type task struct {
 	// work returns what an undo will need, if the task saves.
 	work  func(ctx context.Context, tx targets.Tx) (saving, error)
 	saves bool
+	// saved, when set, is told that a try no longer needs its saving, which comes before its commit.
+	saved func()
 	// ended, when set, is told that the piece has landed, or why it never will, and returns the pass's error.
 	ended func(err error) error
 }
@@ -126,6 +128,9 @@ func (p *pass) exec(w *worker, at piece, t task) (got outcome, err error) {
 		got, err = p.markers.execIdempotent(ctx, p.step.Link, p.key(at), note, func(tx targets.Tx) error {
 			if t.work == nil {
 				return nil
+			}
+			if t.saved != nil {
+				defer t.saved()
 			}
 			saved, err := t.work(ctx, tx)
 			if err != nil || !t.saves {

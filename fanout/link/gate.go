@@ -2,6 +2,7 @@ package link
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"copyfan/internal/pause"
@@ -18,10 +19,26 @@ const (
 type gate struct {
 	inside chan struct{}
 	head   chan struct{} // held by the first in the queue
+
+	mu    sync.Mutex
+	width int // the other places in inside are kept filled
 }
 
-func newGate(width int) *gate {
-	return &gate{inside: make(chan struct{}, width), head: make(chan struct{}, 1)}
+func newGate(width, widest int) *gate {
+	g := &gate{inside: make(chan struct{}, max(width, widest)), head: make(chan struct{}, 1), width: width}
+	for range cap(g.inside) - width {
+		g.inside <- struct{}{}
+	}
+	return g
+}
+
+// widen is for a target that has shown that it takes more at once.
+func (g *gate) widen(width int) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for ; g.width < min(width, cap(g.inside)); g.width++ {
+		<-g.inside
+	}
 }
 
 // enter waits for its turn, or until the context ends, which the work then notices.

@@ -4,6 +4,7 @@ package link
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"copyfan/internal/pgerr"
@@ -20,6 +21,7 @@ type Link struct {
 	Store         targets.PutStore
 
 	gate          *gate
+	pace          atomic.Pointer[pace]
 	retryDeadline time.Duration
 }
 
@@ -31,7 +33,7 @@ func NewSet(all map[string]targets.Target, retryDeadline time.Duration) Set {
 	set := Set{}
 	for name, target := range all {
 		l := &Link{Name: name, Target: target, Traits: target.Traits(), retryDeadline: retryDeadline}
-		l.gate = newGate(max(gateWidth, l.MaxWriters))
+		l.gate = newGate(gateWidth, l.MaxWriters)
 		l.Transactional, _ = target.(targets.Transactional)
 		l.Store, _ = target.(targets.PutStore)
 		set[name] = l
@@ -75,7 +77,7 @@ func (l *Link) Describe(ctx context.Context, name targets.Name) (*targets.Table,
 }
 
 func (l *Link) describe(ctx context.Context, name targets.Name, patience time.Duration) (table *targets.Table, err error) {
-	err = retry(ctx, patience, nil, func(ctx context.Context) error {
+	err = retry(ctx, patience, func(ctx context.Context) error {
 		defer l.Enter(ctx)()
 		table, err = l.Target.Describe(ctx, name)
 		return err

@@ -20,15 +20,10 @@ const (
 // Retry runs work until it succeeds, fails for good, or has failed for the retry
 // deadline. Work whose outcome can be unknown must be safe to repeat.
 func (l *Link) Retry(ctx context.Context, work func(context.Context) error) error {
-	return l.RetryNoting(ctx, nil, work)
+	return l.Wrap(retry(ctx, l.retryDeadline, work))
 }
 
-// RetryNoting is Retry, and tells setback of each failure that will be tried again.
-func (l *Link) RetryNoting(ctx context.Context, setback func(), work func(context.Context) error) error {
-	return l.Wrap(retry(ctx, l.retryDeadline, setback, work))
-}
-
-func retry(ctx context.Context, patience time.Duration, setback func(), work func(context.Context) error) error {
+func retry(ctx context.Context, patience time.Duration, work func(context.Context) error) error {
 	var deadline time.Time
 	for backoff := firstBackoff; ; backoff = min(2*backoff, maxBackoff, patience/4) {
 		err := work(ctx)
@@ -42,9 +37,6 @@ func retry(ctx context.Context, patience time.Duration, setback func(), work fun
 			gaveUp := *pgerr.From(err)
 			gaveUp.Message += "; gave up after trying for " + patience.String()
 			return &gaveUp
-		}
-		if setback != nil {
-			setback()
 		}
 		if err := pause.About(ctx, backoff); err != nil {
 			return err

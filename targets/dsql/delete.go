@@ -32,6 +32,9 @@ func (t *tx) Delete(ctx context.Context, q targets.Query) (n int64, err error) {
 	return n, t.tooMuch(err)
 }
 
+// removedBytes is all that a delete holds of its rows before the engine has found memory for them. Hundreds may run at once.
+const removedBytes = 32 << 10
+
 // remove runs one DELETE, and hands its rows to Query.Removed.
 func (t *tx) remove(ctx context.Context, q targets.Query, from string) (int64, error) {
 	if q.Removed == nil {
@@ -39,6 +42,7 @@ func (t *tx) remove(ctx context.Context, q targets.Query, from string) (int64, e
 	}
 	columns := q.Table.Image()
 	out := pgfamily.NewCollector(columns, q.Removed)
+	out.EmitAt(removedBytes)
 	if err := t.Stream(ctx, "DELETE"+from+" RETURNING "+cmp.Or(dialect.Columns(columns), "1"), out.Add); err != nil {
 		return 0, err
 	}

@@ -37,11 +37,13 @@ const (
 	maxTxRows = 2990
 	// It may write 10 MiB, but how values, defaults and index entries count is not documented.
 	maxTxBytes = 4 << 20
+	// maxWriters is as many as AWS's own loader has in flight.
+	maxWriters = 256
 
 	// A connection lives for 60 minutes, and its last transaction may take 5.
 	maxConnectionAge = 50 * time.Minute
 	// A cluster accepts 100 connections a second in bursts of 1,000, from all of its clients.
-	connectionsPerSecond, connectionBurst = 50, 200
+	connectionsPerSecond, connectionBurst = 50, 300
 
 	leastSharedCache = 65536
 )
@@ -139,7 +141,7 @@ func ranOutOfTime(err error) bool {
 
 // Traits implements targets.Target.
 func (*Target) Traits() targets.Traits {
-	return targets.Traits{MaxTxRows: maxTxRows, MaxTxBytes: maxTxBytes, MaxWriters: 64, Schemas: true}
+	return targets.Traits{MaxTxRows: maxTxRows, MaxTxBytes: maxTxBytes, MaxWriters: maxWriters, Schemas: true}
 }
 
 // Begin implements targets.Transactional.

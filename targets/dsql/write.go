@@ -35,7 +35,7 @@ func (t *tx) Write(ctx context.Context, planned targets.Plan, rows targets.Rows)
 	}
 	err := targets.Each(rows, func(b *targets.Batch) error {
 		if !pgfamily.Resolves(p.Base()) {
-			return t.add(ctx, p, b)
+			return t.add(ctx, p, b, rows)
 		}
 		skipped, err := t.resolve(ctx, p, b)
 		if err == nil && p.OnConflict == targets.ConflictSkip {
@@ -46,10 +46,13 @@ func (t *tx) Write(ctx context.Context, planned targets.Plan, rows targets.Rows)
 	return written, t.tooMuch(err)
 }
 
-// add writes rows whose keys must be free.
-func (t *tx) add(ctx context.Context, p plan, b *targets.Batch) error {
-	if b.Len() == 0 || b.Len() > insertRows || len(b.Data) > flushBytes || b.Width == 0 {
-		return t.copyRows(ctx, p, targets.RowsOf(b))
+// add writes rows whose keys must be free. A COPY takes the rest of their stream too, which then ends before its answer.
+func (t *tx) add(ctx context.Context, p plan, b *targets.Batch, rest targets.Rows) error {
+	if b.Len() == 0 {
+		return nil
+	}
+	if b.Len() > insertRows || len(b.Data) > flushBytes || b.Width == 0 {
+		return t.copyRows(ctx, p, &resumed{b, rest})
 	}
 	var sql strings.Builder
 	for row := range b.Len() {
@@ -68,6 +71,19 @@ func (t *tx) add(ctx context.Context, p plan, b *targets.Batch) error {
 		stored += r.Count()
 	}
 	return checkCount(int64(b.Len()), stored)
+}
+
+// resumed is a stream whose first batch has been looked at.
+type resumed struct {
+	first *targets.Batch
+	rest  targets.Rows
+}
+
+func (r *resumed) Next() (b *targets.Batch, err error) {
+	if b, r.first = r.first, nil; b != nil {
+		return b, nil
+	}
+	return r.rest.Next()
 }
 
 func (t *tx) copyRows(ctx context.Context, p plan, rows targets.Rows) error {
@@ -177,7 +193,7 @@ func (t *tx) addNew(ctx context.Context, p plan, b *targets.Batch) (*targets.Bat
 			fresh.AddRows(b, row, row+1)
 		}
 	}
-	err = t.add(ctx, p, fresh)
+	err = t.add(ctx, p, fresh, targets.RowsOf())
 	if pgerr.Is(err, pgerr.UniqueViolation) {
 		err = pgerr.New(pgerr.SerializationFailure, "another writer took a key after it was looked up")
 	}

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -16,6 +17,8 @@ import (
 // and a transaction that waited for a second connection could wait for itself.
 const (
 	maxIdleTime = time.Minute
+	// scarceIdle is how many may rest where other clients of the server could be kept out.
+	scarceIdle = 8
 	// pingAfter is how long a connection may rest before it must prove itself with a
 	// round trip. Before that, a look at its socket is enough.
 	pingAfter = time.Second
@@ -68,7 +71,11 @@ func (db *DB) connect(ctx context.Context) (*conn, error) {
 	opened := time.Now()
 	pg, err := pgconn.ConnectConfig(ctx, cfg)
 	if err != nil {
-		return nil, connectError(ctx, err, db.opts.Classify)
+		err = connectError(ctx, err, db.opts.Classify)
+		if pgerr.Is(err, pgerr.TooManyConnections) {
+			db.idle.scarce.Store(true)
+		}
+		return nil, err
 	}
 	c := &conn{pg: pg, opts: &db.opts, status: statusIdle}
 	if age := db.opts.MaxConnAge; age > 0 {
@@ -90,6 +97,7 @@ type idleConns struct {
 	conns  []*conn
 	reaper *time.Timer
 	closed bool
+	scarce atomic.Bool // the server has run out of connections before
 }
 
 func (p *idleConns) take() *conn {
@@ -107,7 +115,7 @@ func (p *idleConns) take() *conn {
 func (p *idleConns) put(c *conn) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.closed {
+	if p.closed || p.scarce.Load() && len(p.conns) >= scarceIdle {
 		return false
 	}
 	c.idleSince = time.Now()

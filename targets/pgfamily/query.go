@@ -80,6 +80,9 @@ func NewCollector(columns []targets.Column, emit func(*targets.Batch) error) *Co
 	return &Collector{columns: columns, emit: emit, batch: targets.Batch{Width: len(columns)}}
 }
 
+// EmitAt sets the size at which a batch is full.
+func (c *Collector) EmitAt(bytes int) { c.batch.Limit = bytes }
+
 // Add takes a row as PostgreSQL prints it, and emits the batch if that fills it.
 func (c *Collector) Add(row [][]byte) error {
 	b := &c.batch
