@@ -76,17 +76,18 @@ func (w *itemWriter) send(ctx context.Context, operation string, members []byte,
 	case <-ctx.Done():
 		return answer, pgerr.From(ctx.Err())
 	}
-	client := w.target.client
+	client, next := w.target.client, attempt{items: 1, units: estimate}
+	fence := w.plan.ceiling.before(ctx, &next.units, w.fence)
 	// As in a batch request, throttling is borne for as long as other items get through.
 	for again := true; again; {
 		answered := w.answered.Load()
-		err = client.persist(ctx, w.plan.name, 1, w.fence, func() (_ int, err error) {
+		err = client.persist(ctx, w.plan.name, 1, fence, func() (_ int, err error) {
 			// A request that was abandoned could land after the undo that follows, so it is seen through.
 			answer, err = decode[itemAnswer](client.call(context.WithoutCancel(ctx), operation, body))
 			if failed, ok := errors.AsType[conditionFailed](err); ok {
 				answer, err = itemAnswer{Attributes: failed.item, refused: true}, nil
 			}
-			client.noteThrottle(err, writeAnswer{})
+			client.noteOutcome(w.plan.ceiling, &next, 0, err)
 			return 0, err
 		})
 		again = pgerr.Is(err, pgerr.ConfigLimitExceeded) && w.answered.Load() > answered

@@ -63,10 +63,12 @@ type layout struct {
 	ttl      string
 	ttlRead  time.Time
 	declared *definition // nil unless copyfan made the table
+
+	writeUnits float64 // a second, as its description states
 }
 
 func newLayout(d *types.TableDescription) *layout {
-	l := &layout{name: aws.ToString(d.TableName), identity: identityOf(d), rules: map[string]keyRule{}}
+	l := &layout{name: aws.ToString(d.TableName), identity: identityOf(d), rules: map[string]keyRule{}, writeUnits: statedWriteUnits(d)}
 	l.key = l.addKey(d.KeySchema, d.AttributeDefinitions, "the table")
 	addIndex := func(name *string, key []types.KeySchemaElement, p *types.Projection) {
 		l.indexes = append(l.indexes, index{

@@ -21,6 +21,7 @@ type plan struct {
 	overhead   int          // at most what the others add to an item, beyond their fields
 	quotedName []byte
 	pace       *pacer // nil is unlimited
+	ceiling    *ceiling
 
 	lastAnswer atomic.Pointer[knownAnswer]
 }
@@ -57,7 +58,7 @@ func (t *Target) Plan(spec targets.Spec) (targets.Plan, error) {
 		return nil, err
 	}
 	p.sortOutDelicate()
-	p.pace = t.pacerFor(l.name, spec.Options.MaxWriteUnits)
+	p.pace, p.ceiling = t.pacerFor(l.name, spec.Options.MaxWriteUnits), t.ceilingOf(l)
 	return p, nil
 }
 

@@ -59,9 +59,10 @@ type Target struct {
 
 	slots sync.Map // by table, a chan struct{} that bounds its requests for single items
 
-	mu      sync.Mutex
-	layouts map[string]*layout // by table, as last described
-	pacers  map[pacerKey]*pacer
+	mu       sync.Mutex
+	layouts  map[string]*layout // by table, as last described
+	pacers   map[pacerKey]*pacer
+	ceilings map[string]*ceiling // by table
 }
 
 // New returns a target. It does no network I/O.
@@ -87,7 +88,7 @@ func New(cfg Config) (*Target, error) {
 	}
 	timeout := cmp.Or(cfg.RequestTimeout, defaultTimeout)
 	transport := newTransport(settings)
-	t := &Target{layouts: map[string]*layout{}, pacers: map[pacerKey]*pacer{}, warmWriteUnits: cfg.WarmWriteUnits}
+	t := &Target{layouts: map[string]*layout{}, pacers: map[pacerKey]*pacer{}, ceilings: map[string]*ceiling{}, warmWriteUnits: cfg.WarmWriteUnits}
 	if cfg.BucketOwner != "" {
 		t.bucketOwner = &cfg.BucketOwner
 	}

@@ -153,19 +153,20 @@ func (p *plan) readAnswer(text []byte, err error) (writeAnswer, error) {
 func (w *writer) send(ctx context.Context, items int, estimate float64) error {
 	w.raw("]}}")
 	w.plan.pace.wait(ctx, estimate)
-	consumed := 0.0
-	err := w.client.persist(ctx, w.plan.name, items, w.fence, func() (int, error) {
+	consumed, next := 0.0, attempt{items: items, units: estimate}
+	err := w.client.persist(ctx, w.plan.name, items, w.plan.ceiling.before(ctx, &next.units, w.fence), func() (int, error) {
 		// A request that was abandoned could land after the undo that follows, so it is seen through.
 		answer, err := w.plan.readAnswer(w.client.call(context.WithoutCancel(ctx), "BatchWriteItem", w.buf))
-		w.client.noteThrottle(err, answer)
 		if err != nil {
+			w.client.noteOutcome(w.plan.ceiling, &next, 0, err)
 			w.buf = slices.Clone(w.buf) // the transport may not be done with the old one
 			return 0, err
 		}
 		for _, c := range answer.ConsumedCapacity {
 			consumed += c.CapacityUnits
 		}
-		return w.requeue(answer), nil
+		w.client.noteOutcome(w.plan.ceiling, &next, w.requeue(answer), nil)
+		return next.items, nil
 	})
 	if err == nil && consumed == 0 {
 		consumed = estimate // not every emulator reports it
