@@ -136,7 +136,7 @@ func (c *Cast) boolToNumber(dst, canonical []byte) ([]byte, error) {
 
 func (c *Cast) toWhole(dst, canonical []byte) (out []byte, err error) {
 	whole := canonical
-	if !isPlainInteger(canonical, len(canonical)) {
+	if !isPlainInteger(canonical, "") {
 		var d decimal
 		if c.digits[0], err = d.read(c.digits[0], canonical); err != nil || d.round(0) {
 			return nil, c.inexact(pgerr.NumericValueOutOfRange, canonical, "It is not a whole number.")

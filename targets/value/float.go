@@ -46,7 +46,14 @@ func shortFloat(src []byte, format floatFormat) ([]byte, bool) {
 
 // trimFraction drops the zeros that end a number with a point, and the point if nothing follows it.
 func trimFraction(number []byte) []byte {
-	return bytes.TrimSuffix(bytes.TrimRight(number, "0"), []byte("."))
+	end := len(number)
+	for number[end-1] == '0' {
+		end--
+	}
+	if number[end-1] == '.' {
+		end--
+	}
+	return number[:end]
 }
 
 // floatPrefix measures the finite number at the start of b as C's strtod does.

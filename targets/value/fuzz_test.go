@@ -2,6 +2,7 @@ package value_test
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -54,6 +55,36 @@ func checkFixedPoint(t *testing.T, typ *value.Type, canonical []byte) {
 	value.AppendKey(nil, typ, canonical)
 }
 
+// checkShortWay checks that what passes for canonical is what the general path would give.
+func checkShortWay(t *testing.T, parser *value.Parser, typ *value.Type, input []byte) {
+	t.Helper()
+	if !parser.IsCanonical(input) {
+		return
+	}
+	if got := result(parser.Respell(nil, input)); got != string(input) {
+		t.Errorf("%s %q passes for canonical, and is %q", typ, input, got)
+	}
+}
+
+// Each canonical value is changed in one place, since a fault in a short way lies next to what it rightly takes.
+func TestNoNearMissPassesForCanonical(t *testing.T) {
+	for _, typ := range everyType() {
+		parser := value.NewParser(typ.Type, nil)
+		for _, canonical := range canonicalValues(typ, 150) {
+			if !parser.IsCanonical(canonical) || typ.rule == "text" || len(canonical) > 40 {
+				continue
+			}
+			for i := range canonical {
+				checkShortWay(t, parser, &typ.Type, slices.Concat(canonical[:i], canonical[i+1:]))
+				for _, c := range []byte("0169.-:/ +eg") {
+					checkShortWay(t, parser, &typ.Type, slices.Concat(canonical[:i], []byte{c}, canonical[i+1:]))
+					checkShortWay(t, parser, &typ.Type, slices.Concat(canonical[:i+1], []byte{c}, canonical[i+1:]))
+				}
+			}
+		}
+	}
+}
+
 func FuzzText(f *testing.F) {
 	types := everyType()
 	for i, typ := range types {
@@ -67,7 +98,9 @@ func FuzzText(f *testing.F) {
 		}
 		typ, s := types[int(which)%len(types)].Type, sessions[int(under)%len(sessions)]
 		s.settings.Zone, _ = value.LoadZone(s.zone)
-		if canonical, err := value.NewParser(typ, &s.settings).Text(nil, []byte(input)); err == nil {
+		parser := value.NewParser(typ, &s.settings)
+		checkShortWay(t, parser, &typ, []byte(input))
+		if canonical, err := parser.Text(nil, []byte(input)); err == nil {
 			value.AppendText(nil, &typ, canonical, &s.settings)
 			checkFixedPoint(t, &typ, canonical)
 		}

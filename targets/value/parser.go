@@ -48,40 +48,58 @@ func NewParser(t Type, s *Settings) *Parser {
 	return p
 }
 
+// IsCanonical reports whether Text would append src as it is. Most input is canonical
+// already, and checking that is quicker than parsing it. A false says nothing.
+func (p *Parser) IsCanonical(src []byte) bool {
+	if p.t.Array {
+		return false
+	}
+	switch p.t.Kind {
+	case Text, Other:
+		return true
+	case Varchar:
+		return len(src) <= p.t.Length || p.t.Length == 0
+	case Bool:
+		return len(src) == 1 && (src[0] == 't' || src[0] == 'f')
+	case Int2:
+		return isPlainInteger(src, "32767")
+	case Int4:
+		return isPlainInteger(src, "2147483647")
+	case Int8:
+		return isPlainInteger(src, "9223372036854775807")
+	case Float4, Float8:
+		return isPlainFloat(src, formatOf(p.t.Kind).digits)
+	case Numeric:
+		return isPlainNumeric(src, &p.t)
+	case UUID:
+		return isPlainUUID(src)
+	case Date:
+		return len(src) == dateLength && isPlainDate(src)
+	case Time:
+		return isPlainTime(src, &p.t)
+	case Timestamp:
+		return isPlainTimestamp(src, &p.t)
+	case TimestampTZ:
+		n := len(src) - len("+00")
+		return n > 0 && string(src[n:]) == "+00" && isPlainTimestamp(src[:n], &p.t)
+	default:
+		return false
+	}
+}
+
 // Text appends the canonical form of src, which must be valid UTF-8 with no NUL.
 // On failure it returns dst as it was, and the *pgerr.Error that PostgreSQL would give.
 func (p *Parser) Text(dst, src []byte) ([]byte, error) {
-	// Most input is canonical already, and checking that is quicker than parsing it.
-	canonical := false
-	if !p.t.Array {
-		switch p.t.Kind {
-		case Text, Other:
-			canonical = true
-		case Varchar:
-			canonical = len(src) <= p.t.Length || p.t.Length == 0
-		case Bool:
-			if len(src) == 1 && boolLetters[src[0]] != 0 {
-				return append(dst, boolLetters[src[0]]), nil
-			}
-		case Int2:
-			canonical = isPlainInteger(src, 4)
-		case Int4:
-			canonical = isPlainInteger(src, 9)
-		case Int8:
-			canonical = isPlainInteger(src, 18)
-		case Numeric:
-			canonical = isPlainNumeric(src, &p.t)
-		case UUID:
-			canonical = isPlainUUID(src)
-		case Date:
-			canonical = len(src) == dateLength && isPlainDate(src)
-		case Timestamp:
-			canonical = isPlainTimestamp(src, &p.t)
-		default:
-		}
-	}
-	if canonical {
+	if p.IsCanonical(src) {
 		return append(dst, src...), nil
+	}
+	return p.Respell(dst, src)
+}
+
+// Respell is Text for a caller that has tried IsCanonical.
+func (p *Parser) Respell(dst, src []byte) ([]byte, error) {
+	if p.t.Kind == Bool && !p.t.Array && len(src) == 1 && boolLetters[src[0]] != 0 {
+		return append(dst, boolLetters[src[0]]), nil
 	}
 	rounded := p.Rounded
 	out, err := p.parse(dst, src)

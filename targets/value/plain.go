@@ -2,6 +2,7 @@ package value
 
 import (
 	"encoding/binary"
+	"math/bits"
 	"unicode/utf8"
 )
 
@@ -69,14 +70,36 @@ func isPlainText(b []byte) bool {
 	return zeros&highBits == 0 && (all&highBits == 0 || utf8.Valid(b))
 }
 
-func isPlainInteger(src []byte, safeDigits int) bool {
+// isPlainInteger takes the greatest magnitude, or "" for any.
+func isPlainInteger(src []byte, most string) bool {
 	if len(src) < 2 {
 		return len(src) == 1 && isDigit(src[0])
 	}
 	if src[0] == '-' {
 		src = src[1:]
 	}
-	return len(src) <= safeDigits && src[0] != '0' && allDigits(src)
+	return src[0] != '0' && allDigits(src) && (len(src) < len(most) || most == "" || len(src) == len(most) && string(src) <= most)
+}
+
+// isPlainFloat recognises a decimal with no spare zero, and no more digits than a float always keeps.
+func isPlainFloat(src []byte, digits int) bool {
+	if len(src) > 1 && src[0] == '-' {
+		src = src[1:]
+	}
+	n, point := len(src), 0
+	if n >= 4 && n <= 8 {
+		point = bits.TrailingZeros64(nonDigits(halfWord(src)|halfWord(src[n-4:])<<(8*(n-4)&63))) / 8
+	} else {
+		point = skipDigits(src, 0)
+	}
+	switch {
+	case point == 0 || src[0] == '0' && point > 1:
+		return false
+	case point == n:
+		return n <= digits
+	}
+	// PostgreSQL prints a number below 0.0001 with an exponent.
+	return src[point] == '.' && n-1 <= digits && src[n-1]-'1' < 9 && allDigits(src[point+1:]) && (n < 6 || string(src[:6]) != "0.0000")
 }
 
 func isPlainNumeric(src []byte, t *Type) bool {
@@ -147,10 +170,14 @@ func isPlainClock(src []byte) bool {
 }
 
 func isPlainTimestamp(src []byte, t *Type) bool {
-	if len(src) < timestampLength || src[dateLength] != ' ' || !isPlainDate(src) || !isPlainClock(src[dateLength+1:]) {
+	return len(src) >= timestampLength && src[dateLength] == ' ' && isPlainDate(src) && isPlainTime(src[dateLength+1:], t)
+}
+
+func isPlainTime(src []byte, t *Type) bool {
+	if !isPlainClock(src) {
 		return false
 	}
-	fraction := src[timestampLength:]
+	fraction := src[clockLength:]
 	return len(fraction) == 0 || len(fraction) > 1 && len(fraction)-1 <= t.secondDigits() &&
 		fraction[0] == '.' && fraction[len(fraction)-1] != '0' && allDigits(fraction[1:])
 }
