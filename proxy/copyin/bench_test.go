@@ -63,6 +63,17 @@ func integers(width, rows int) *sample {
 	})
 }
 
+// readings are short rows of floats, times and small integers.
+func readings(rows int) *sample {
+	return makeSample(columns("sensor int2, at timestamptz, clock time, x float8, y float8, z float4"), rows, func(r *rand.Rand, _ int) []string {
+		at := time.UnixMilli(1.7e12 + r.Int64N(9e10)).UTC()
+		return []string{
+			fmt.Sprint(r.IntN(30000)), at.Format("2006-01-02 15:04:05.999-07"), at.Format(time.TimeOnly),
+			fmt.Sprint(float64(r.IntN(36e6)-18e6) / 1e5), fmt.Sprint(float64(r.IntN(1e5)) / 100), fmt.Sprint(float64(r.IntN(1e4)) / 10),
+		}
+	})
+}
+
 func documents(piece string, repeats, rows int) *sample {
 	return makeSample(columns("id int4, body text"), rows, func(_ *rand.Rand, i int) []string {
 		return []string{fmt.Sprint(i), strings.Repeat(piece, repeats)}
@@ -92,6 +103,7 @@ func BenchmarkDecode(b *testing.B) {
 		{"orders/text", "format text", "", table},
 		{"orders/binary", "format binary", "", table},
 		{"orders/gb18030", "format csv; encoding gb18030", "", table},
+		{"readings/csv", "format csv", "", readings(100_000)},
 		{"narrow/csv", "format csv", "", integers(2, 500_000)},
 		{"wide/csv", "format csv", "", integers(200, 5_000)},
 		{"long/csv", "format csv", "", documents(prose, 1000, 100)},

@@ -64,6 +64,17 @@ func appendUndoubled(dst, text []byte, quote byte) ([]byte, int) {
 // blockBytes is how far findAll may look past the end of its text, within the capacity.
 const blockBytes = 32
 
+// appendField is append for text that has a block to spare after it. Moving a whole block is quicker than a call.
+func appendField(dst, text []byte) []byte {
+	n := len(dst)
+	if len(text) > blockBytes || cap(dst)-n < blockBytes {
+		return append(dst, text...)
+	}
+	to, from := dst[n:n+blockBytes], text[:blockBytes]
+	*(*[16]byte)(to), *(*[16]byte)(to[16:]) = [16]byte(from), [16]byte(from[16:])
+	return dst[:n+len(text)]
+}
+
 // findAll fills places with where c is in text, and reports whether it is there
 // exactly that many times.
 func findAll(places []int, text []byte, c byte) bool {

@@ -130,7 +130,9 @@ func (d *Decoder) plainRow(b *targets.Batch, row []byte) bool {
 		var err error
 		if string(text) == null {
 			b.Nulls.Set(len(b.Ends))
-		} else if data, err = parser.Text(data, text); err != nil {
+		} else if parser.IsCanonical(text) {
+			data = appendField(data, text)
+		} else if data, err = parser.Respell(data, text); err != nil {
 			b.Truncate(b.Len())
 			return false
 		}
