@@ -23,13 +23,6 @@ func (f *follower) applyAll(ctx, running context.Context, batches <-chan *batch,
 		case b = <-batches:
 		}
 		next := time.Now().Add(pace)
-		if len(b.tables) > 0 {
-			if f.frozen {
-				return source.Changed("the source was written to during the cut-over")
-			}
-			f.written.Add(1)
-			f.oldest.Store(&b.oldest)
-		}
 		if err := f.apply(ctx, b, stream); err != nil {
 			return err
 		}
@@ -45,6 +38,14 @@ func (f *follower) applyAll(ctx, running context.Context, batches <-chan *batch,
 // apply gives a table up as stale when a target refuses one of its rows. The slot would send that row for ever,
 // whereas a snapshot has it as its user has mended it, under the rules that the source has by then.
 func (f *follower) apply(ctx context.Context, b *batch, stream *source.Stream) error {
+	defer b.close()
+	if len(b.tables) > 0 {
+		if f.frozen {
+			return source.Changed("the source was written to during the cut-over")
+		}
+		f.written.Add(1)
+		f.oldest.Store(&b.oldest)
+	}
 	suspects, err := f.commit(ctx, b, stream, false)
 	if pgerr.Is(err, pgerr.UniqueViolation) { // a target has a row that the source did not
 		suspects, err = f.commit(ctx, b, stream, true)

@@ -164,7 +164,9 @@ func (f *follower) follow(ctx context.Context, quiet time.Duration) error {
 	if f.Cutover {
 		group.Go(func() error { return f.awaitQuiet(ctx, running, quiet) })
 	}
-	err = group.Wait()
+	if err = group.Wait(); len(r.parked) > 0 {
+		(<-r.parked).close()
+	}
 	if stale, ok := errors.AsType[*staleError](err); ok {
 		for _, t := range stale.tables {
 			if err := f.learn(ctx, f.subjectOf(t), copiedFact, ""); err != nil {

@@ -29,6 +29,10 @@ type changes struct {
 	index   map[string]int32
 	entries []entry
 	key     []byte
+
+	// Once it is sealed, partial has the rows that are not yet among the edits, by the keys that the targets have.
+	edits   *mirror.Edits
+	partial map[string]entry
 }
 
 // An entry is what has become of one key or, in a table with none, of the rows with the same values.
@@ -150,31 +154,39 @@ func (c *changes) fill(out *targets.Batch, partial int, other *targets.Batch, ro
 	}
 }
 
-func (c *changes) apply(ctx context.Context, store *mirror.Store, txn *fanout.Txn, cautious bool) error {
+// seal turns the entries into edits, which go to disk. No change may be added after it.
+func (c *changes) seal(store *mirror.Store) {
+	if c.edits != nil {
+		return
+	}
 	t := c.table.stored
-	edits := store.NewEdits(t)
-	defer edits.Close()
-	partial := map[string]entry{}
-	c.index = nil // the entries move
+	c.edits, c.partial = store.NewEdits(t), map[string]entry{}
 	slices.SortFunc(c.entries, func(a, b entry) int { return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.row, b.row)) })
 	for _, e := range c.entries {
 		if t.Keyed && e.after == 1 && c.isPartial(int(e.row)) {
-			partial[string(mirror.AppendFields(nil, &c.rows, int(c.rows.Lines[e.row]), t.KeyAt))] = e
+			c.partial[string(mirror.AppendFields(nil, &c.rows, int(c.rows.Lines[e.row]), t.KeyAt))] = e
 			continue
 		}
-		e.addTo(edits, &c.rows, int(e.row))
+		e.addTo(c.edits, &c.rows, int(e.row))
 	}
-	if len(partial) > 0 {
-		if err := c.complete(ctx, txn, partial, edits); err != nil {
+	if c.index, c.entries = nil, nil; len(c.partial) == 0 {
+		c.rows = targets.Batch{}
+	}
+}
+
+// apply may be tried again in another transaction.
+func (c *changes) apply(ctx context.Context, store *mirror.Store, txn *fanout.Txn, cautious bool) error {
+	if c.seal(store); len(c.partial) > 0 {
+		if err := c.complete(ctx, txn); err != nil {
 			return err
 		}
 	}
 	if c.truncated {
-		if err := txn.Truncate(ctx, []*schema.Table{t.Table}, nil); err != nil {
+		if err := txn.Truncate(ctx, []*schema.Table{c.table.stored.Table}, nil); err != nil {
 			return err
 		}
 	}
-	return edits.Apply(ctx, txn, cautious)
+	return c.edits.Apply(ctx, txn, cautious)
 }
 
 func (e entry) addTo(edits *mirror.Edits, b *targets.Batch, row int) {
@@ -190,8 +202,8 @@ func (e entry) addTo(edits *mirror.Edits, b *targets.Batch, row int) {
 }
 
 // complete reads what partial rows lack from a target, by the keys that they have there.
-func (c *changes) complete(ctx context.Context, txn *fanout.Txn, partial map[string]entry, edits *mirror.Edits) error {
-	t := c.table.stored
+func (c *changes) complete(ctx context.Context, txn *fanout.Txn) error {
+	t, partial := c.table.stored, c.partial
 	exact := slices.IndexFunc(t.Stored, func(s schema.Stored) bool { return !s.Link.Schemaless && !s.Link.Stages })
 	from := t.In(max(exact, 0))
 	var at, keyAt []int
@@ -218,7 +230,7 @@ func (c *changes) complete(ctx context.Context, txn *fanout.Txn, partial map[str
 				whole.Reset(len(at))
 				c.fill(&whole, int(e.row), b, row, at)
 				whole.EndRow(0)
-				e.addTo(edits, &whole, 0)
+				e.addTo(c.edits, &whole, 0)
 			}
 		}
 		return nil

@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pglogrepl"
 
+	"copyfan/cmd/copyfan/mirror"
 	"copyfan/cmd/copyfan/source"
 	"copyfan/targets/sqltext"
 )
@@ -18,6 +19,15 @@ type batch struct {
 	oldest time.Time
 	bytes  int
 	full   bool
+}
+
+// close frees the space of its edits.
+func (b *batch) close() {
+	for _, c := range b.tables {
+		if c.edits != nil {
+			c.edits.Close()
+		}
+	}
 }
 
 // A staleError says that some tables cannot be brought up to date by their changes, and have to be compared with the source.
@@ -38,6 +48,7 @@ type relation struct {
 // A reader turns a stream into batches.
 type reader struct {
 	stream    *source.Stream
+	store     *mirror.Store
 	limit     int
 	relations map[uint32]*relation
 	// parked holds the batch between two transactions. The reader takes it back unless it is full, or the applier was first.
@@ -54,7 +65,7 @@ type reader struct {
 
 func newReader(m *migration, stream *source.Stream) *reader {
 	r := &reader{
-		stream: stream, limit: m.BatchBytes, relations: map[uint32]*relation{}, parked: make(chan *batch, 1),
+		stream: stream, store: m.Store, limit: m.BatchBytes, relations: map[uint32]*relation{}, parked: make(chan *batch, 1),
 		resumed: m.position, position: m.position,
 	}
 	for _, t := range m.tables {
@@ -123,11 +134,16 @@ func (r *reader) advance(ctx context.Context, to source.LSN) error {
 func (r *reader) park(ctx context.Context) error {
 	b := r.batch
 	b.end, b.full = r.position, b.bytes >= r.limit
-	r.mayReuse = !b.full
+	if r.mayReuse = !b.full; b.full { // the applier is busy, so this is done on the reader's time
+		for _, c := range b.tables {
+			c.seal(r.store)
+		}
+	}
 	select {
 	case r.parked <- b:
 		return nil
 	case <-ctx.Done():
+		b.close()
 		return context.Cause(ctx)
 	}
 }
