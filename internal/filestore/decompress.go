@@ -129,6 +129,10 @@ func damaged(name, codec string, err error) error {
 	if _, fromBelow := errors.AsType[*pgerr.Error](err); fromBelow {
 		return err
 	}
+	if errors.Is(err, zstd.ErrWindowSizeExceeded) || errors.Is(err, zstd.ErrDecoderSizeExceeded) {
+		return pgerr.New(pgerr.ProgramLimitExceeded, "%s needs a zstd window of more than %d bytes, or is damaged", name, maxWindowBytes).
+			WithHint("Compress the file without --long.")
+	}
 	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
 		return pgerr.New(pgerr.IOError, "%s is cut short: its %s data stops before its end", name, codec).
 			WithHint("The program that wrote or copied it probably did not finish.")

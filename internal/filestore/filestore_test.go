@@ -79,7 +79,11 @@ func TestEveryCutOfCompressedDataFails(t *testing.T) {
 	}
 }
 
-func TestXZDictionaryIsBounded(t *testing.T) {
+func TestWindowsAreBounded(t *testing.T) {
+	const gigabyteWindow = "\x28\xb5\x2f\xfd\x00\xa0\x09\x00\x00a"
+	if _, err := readAll(t, Pipe("a", strings.NewReader(gigabyteWindow))); !pgerr.Is(err, pgerr.ProgramLimitExceeded) {
+		t.Errorf("a zstd window past the limit gave %v", err)
+	}
 	if _, err := readAll(t, Pipe("a", bytes.NewReader(testdata(t, "dictionary.xz")))); !pgerr.Is(err, pgerr.ProgramLimitExceeded) {
 		t.Errorf("got %v", err)
 	}

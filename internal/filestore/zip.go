@@ -89,7 +89,8 @@ func (a *archive) ReadAt(p []byte, offset int64) (int, error) {
 		return 0, io.EOF
 	}
 	if a.left -= int64(len(p)); a.left < 0 {
-		return 0, tooMany(a.object.Name)
+		return 0, pgerr.New(pgerr.ProgramLimitExceeded, "the directory of %s is longer than the limit of %d bytes", a.object.Name, maxZipDirectoryBytes).
+			WithHint("Unpack it, or load its files in parts.")
 	}
 	if err := a.seek(offset); err != nil {
 		return 0, err

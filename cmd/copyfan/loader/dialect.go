@@ -24,6 +24,9 @@ type dialect struct {
 // excelNote is a line that tells Excel the delimiter.
 var excelNote = regexp.MustCompile(`^"?(?i:sep)=([^"\pL\pN])"?$`)
 
+// longestGuessed is more than any header takes. Each reading of a longer line would be another copy of it.
+const longestGuessed = 4 << 20
+
 // readDialect returns the data from its first line on.
 func (l *load) readDialect(r io.Reader, format copyfile.Format, notify func(pgerr.Notice)) (d dialect, _ io.Reader, err error) {
 	d.Quotes, d.Notify, d.skipped = copyin.RefuseQuotes, notify, int64(l.SkipRows)
@@ -36,7 +39,7 @@ func (l *load) readDialect(r io.Reader, format copyfile.Format, notify func(pger
 	if r, err = skipLines(r, l.SkipRows); err != nil {
 		return d, nil, err
 	}
-	if d.first, r, err = copyin.FirstRow(r, d.Config); r == nil || format == formatText {
+	if d.first, r, err = copyin.FirstRow(r, d.Config); r == nil || format == formatText || len(d.first.Text) > longestGuessed {
 		return d, r, err
 	}
 	delimiter, reason := string(rune(d.Options.Delimiter)), "which is what fits the header"

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -50,6 +51,7 @@ func TestValues(t *testing.T) {
 		{"bytea", `"\\x4142"`, "AB"},
 		{"int4[]", `[[1, 2.0], [null, 4]]`, "{{1,2},{NULL,4}}"},
 		{"text[]", `["NULL", "", {"a": 1}]`, `{"NULL","","{\"a\": 1}"}`},
+		{"text[]", `["", "a\\"]`, `{"","a\\"}`},
 		{"text[]", `"{a}"`, "{a}"},
 		{"jsonb[]", `[[1], "a"]`, `{[1],"\"a\""}`},
 	} {
@@ -83,6 +85,18 @@ func TestRefusals(t *testing.T) {
 		} else if e := pgerr.From(err); len(got) != 1 || e.Line != 2 || !strings.Contains(e.Message+e.Detail+e.Hint, c.cause) {
 			t.Errorf("%.40s as %s gave %q, %#v", c.line, c.typeName, got, e)
 		}
+	}
+}
+
+func TestManyKeysTakeNoMemoryOfTheirOwn(t *testing.T) {
+	line := "{" + strings.Repeat(`"w":0,`, 100_000) + `"v":1}`
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	var last string
+	err := Scan(strings.NewReader(line), 0, func(name string) error { last = name; return nil }, func() bool { return false })
+	runtime.ReadMemStats(&after)
+	if took := int(after.TotalAlloc - before.TotalAlloc); err != nil || last != "v" || took > 6*len(line) {
+		t.Errorf("a line of %d bytes took %d, and ended with %q, %v", len(line), took, last, err)
 	}
 }
 

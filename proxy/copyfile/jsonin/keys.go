@@ -32,8 +32,7 @@ func newKeys(decide func(name string) (int, error)) keys {
 }
 
 // find takes the n'th key of the current line.
-func (k *keys) find(l *lines, n int) (int, error) {
-	written := l.members[2*n]
+func (k *keys) find(l *lines, n int, written []byte) (int, error) {
 	if n < len(k.last) && k.last[n].written == string(written) {
 		return k.last[n].place, nil
 	}
@@ -41,10 +40,10 @@ func (k *keys) find(l *lines, n int) (int, error) {
 	if err != nil {
 		return 0, l.failure(pgerr.From(err))
 	}
-	if n == len(k.last) {
+	if n == len(k.last) && n < maxKeptKeys {
 		k.last = append(k.last, key{})
 	}
-	if len(written) <= maxKeptKeyBytes {
+	if n < len(k.last) && len(written) <= maxKeptKeyBytes {
 		k.last[n] = found
 	}
 	return found.place, nil
@@ -72,19 +71,15 @@ func (k *keys) lookUp(l *lines, written []byte) (key, error) {
 func Scan(r io.Reader, maxRowBytes int, see func(name string) error, enough func() bool) error {
 	l := newLines(r, cmp.Or(maxRowBytes, copyin.DefaultMaxRowBytes))
 	known := newKeys(func(name string) (int, error) { return 0, see(name) })
+	visit := func(n int, key, _ []byte) error {
+		_, err := known.find(&l, n, key)
+		return err
+	}
 	for {
-		if err := l.next(); err == io.EOF {
+		if err := l.next(visit); err == io.EOF {
 			return nil
-		} else if err != nil {
+		} else if err != nil || enough() {
 			return err
-		}
-		for n := range len(l.members) / 2 {
-			if _, err := known.find(&l, n); err != nil {
-				return err
-			}
-		}
-		if enough() {
-			return nil
 		}
 	}
 }

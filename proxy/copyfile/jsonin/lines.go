@@ -21,9 +21,8 @@ type lines struct {
 	maxBytes int
 	splitter value.JSONSplitter
 
-	number  int64
-	text    []byte   // of the current line
-	members [][]byte // each key and then its value, as they were written
+	number int64
+	text   []byte // of the current line
 }
 
 // A source keeps its reader's error, so that a line which the error cut short is not taken for bad JSON.
@@ -63,8 +62,8 @@ func newLines(r io.Reader, maxBytes int) lines {
 	return l
 }
 
-// next moves to the next line that is not blank, or returns io.EOF.
-func (l *lines) next() (err error) {
+// next moves to the next line that is not blank, or returns io.EOF. It shows visit the n'th key and value, as they were written.
+func (l *lines) next(visit func(n int, key, value []byte) error) (refusal error) {
 	for l.text = nil; len(l.text) == 0; {
 		l.number++
 		switch more := l.scanner.Scan(); {
@@ -83,11 +82,19 @@ func (l *lines) next() (err error) {
 	if l.text[0] != '{' {
 		return l.failure(pgerr.New(pgerr.BadCopyFileFormat, "the line is not a JSON object").WithHint(shapeHint))
 	}
-	if l.members, err = l.splitter.Split(l.members[:0], l.text); err != nil {
+	n := 0
+	err := l.splitter.Split(l.text, func(key, value []byte) error {
+		if refusal == nil { // which waits, since bad syntax further on is the better explanation
+			refusal = visit(n, key, value)
+		}
+		n++
+		return nil
+	})
+	if err != nil {
 		return l.failure(pgerr.New(pgerr.BadCopyFileFormat, "the line is not valid JSON").
 			WithDetail("%s", pgerr.From(err).Detail).WithHint("%s", l.syntaxHint()))
 	}
-	return nil
+	return refusal
 }
 
 const shapeHint = "JSON Lines has one whole object on each line, and nothing else. " +

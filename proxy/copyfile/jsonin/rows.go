@@ -69,27 +69,28 @@ func (r *Rows) Close() error {
 }
 
 func (r *Rows) nextValues() error {
-	if err := r.lines.next(); err != nil {
-		return err
-	}
+	clear(r.values)
+	err := r.lines.next(r.place)
 	if r.whole {
 		r.values[0] = r.lines.text
+	}
+	return err
+}
+
+// place gives a line's n'th value to its column.
+func (r *Rows) place(n int, key, written []byte) error {
+	if r.whole {
 		return nil
 	}
-	clear(r.values)
-	for n := range len(r.lines.members) / 2 {
-		switch i, err := r.keys.find(&r.lines, n); {
-		case err != nil:
-			return err
-		case i == Ignored:
-		case r.values[i] != nil:
-			return r.lines.failure(pgerr.New(pgerr.DuplicateColumn,
-				"the line has two values for column %q", r.builder.Columns[i].Name))
-		default:
-			r.values[i] = r.lines.members[2*n+1]
-		}
+	switch i, err := r.keys.find(&r.lines, n, key); {
+	case err != nil || i == Ignored:
+		return err
+	case r.values[i] != nil:
+		return r.lines.failure(pgerr.New(pgerr.DuplicateColumn, "the line has two values for column %q", r.builder.Columns[i].Name))
+	default:
+		r.values[i] = written
+		return nil
 	}
-	return nil
 }
 
 func (r *Rows) row(b *targets.Batch) error {
@@ -172,17 +173,18 @@ func (r *Rows) appendValue(dst []byte, c *column, written []byte, depth int) (_ 
 }
 
 func (r *Rows) appendArray(dst []byte, c *column, written []byte, depth int) ([]byte, error) {
-	elements, err := r.lines.splitter.Split(nil, written)
 	dst = append(dst, '{')
-	for i := 0; i < len(elements) && err == nil; i++ {
-		if i > 0 {
+	first := len(dst)
+	err := r.lines.splitter.Split(written, func(_, element []byte) (err error) {
+		if len(dst) > first {
 			dst = append(dst, ',')
 		}
-		if elements[i][0] == 'n' {
+		if element[0] == 'n' {
 			dst = append(dst, "NULL"...)
 		} else {
-			dst, err = r.appendValue(dst, c, elements[i], depth+1)
+			dst, err = r.appendValue(dst, c, element, depth+1)
 		}
-	}
+		return err
+	})
 	return append(dst, '}'), err
 }
