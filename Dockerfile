@@ -8,8 +8,11 @@ ENV GOFLAGS=-trimpath
 RUN make build VERSION="$VERSION" LINK_FLAGS=-s
 
 FROM debian:bookworm-slim
-RUN apt-get update \
- && apt-get install -y --no-install-recommends ca-certificates \
+# PostgreSQL's programs are for the workbench, which needs no cluster of Debian's.
+RUN mkdir -p /etc/postgresql-common \
+ && echo 'create_main_cluster = false' > /etc/postgresql-common/createcluster.conf \
+ && apt-get update \
+ && apt-get install -y --no-install-recommends ca-certificates postgresql \
  && rm -rf /var/lib/apt/lists/* \
  && useradd --uid 10001 --user-group --home-dir /var/lib/copyfan --shell /usr/sbin/nologin copyfan \
  && install -d -o copyfan -g copyfan -m 0700 /var/lib/copyfan

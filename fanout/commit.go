@@ -73,7 +73,7 @@ func (t *Txn) prepare(ctx context.Context) error {
 	if err := a.Transactions.CatchUp(ctx); err != nil {
 		return err
 	}
-	return t.load.schema.CheckConstraints(ctx, t.scan)
+	return t.load.schema.CheckConstraints(ctx, t.view.Scan)
 }
 
 const (

@@ -57,8 +57,9 @@ func (e *Engine) Begin(c Client) *Txn {
 	if c.Rehearsal == nil {
 		c.Rehearsal = func() *schema.Rehearsal { return nil }
 	}
-	l := e.newLoad(e.journal.Begin(c.User, c.Waiting), schema.Config{Notify: c.Notify, Rehearsal: c.Rehearsal})
-	t := &Txn{Catalog: &l.schema.Catalog, Facts: &l.schema.Facts, Owners: &l.schema.Owners, DDL: &l.schema.DDL, load: l, notify: c.Notify}
+	t := &Txn{notify: c.Notify}
+	l := e.newLoad(e.journal.Begin(c.User, c.Waiting), schema.Config{Notify: c.Notify, Rehearsal: c.Rehearsal, Scan: t.scan})
+	t.Catalog, t.Facts, t.Owners, t.DDL, t.load = &l.schema.Catalog, &l.schema.Facts, &l.schema.Owners, &l.schema.DDL, l
 	t.view.Applier = l.applier
 	t.history = rerun.History{Applier: l.applier, View: &t.view, Notify: c.Notify}
 	return t

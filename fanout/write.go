@@ -148,13 +148,11 @@ func (w *Write) planStep(stored schema.Stored) (err error) {
 		return err
 	}
 	s.Columns, s.Redrawn = all[:w.given()], w.defaults.FillsMarks()
-	if err := cmp.Or(w.planUpsert(s, stored), t.Catalog.Bind(s, stored.Table)); err != nil {
+	if err := w.planUpsert(s, stored); err != nil {
 		return err
 	}
-	if s.Keyed = s.Plan.Keyed(); len(all) > w.given() {
-		if s, err = s.Widened(all[w.given():]); err != nil {
-			return err
-		}
+	if s, err = t.Catalog.BindFilled(s, stored.Table, all[w.given():]); err != nil {
+		return err
 	}
 	if s.Mode, err = t.load.applier.Transactions.ModeFor(s, opts.Stream); err != nil {
 		return s.Link.Wrap(err)

@@ -30,19 +30,21 @@ func (s *session) commit(ctx context.Context) error {
 	return nil
 }
 
-// commitAll commits the routed tables, the upstream and the staging tables, in that order.
-// Targets can refuse rows as late as their commit, where the upstream, once its deferred
-// constraints have run, has little left to fail on.
+// commitAll commits the routed tables, the upstream and the workbench, in that order. Targets can refuse rows
+// as late as their commit, where the others, once their deferred constraints have run, have little left to fail on.
 func (s *session) commitAll(ctx context.Context, tx *transaction) (*fanout.Receipt, error) {
 	defer s.rollbackBeside()
 	routed := tx.Txn.Changed()
-	if routed {
-		if err := s.upstream.Check(ctx); err != nil {
-			if stranded := tx.Txn.Rollback(); stranded != nil {
-				s.client.Advise("%s", pgerr.From(stranded).Message)
-			}
-			return nil, err
+	err := s.workbench.Check(ctx, tx.Scope)
+	if err == nil && routed && s.upstream != nil {
+		err = s.upstream.Check(ctx)
+	}
+	if err != nil {
+		tx.Txn.Blame(err)
+		if stranded := tx.Txn.Rollback(); stranded != nil {
+			s.client.Advise("%s", pgerr.From(stranded).Message)
 		}
+		return nil, err
 	}
 	receipt, err := tx.Txn.Commit(ctx)
 	if err != nil {
@@ -52,16 +54,22 @@ func (s *session) commitAll(ctx context.Context, tx *transaction) (*fanout.Recei
 		ctx = context.WithoutCancel(ctx) // a cancel would now split the transaction
 	}
 	wrote := s.upstream != nil && s.upstream.Wrote
-	switch err := s.upstream.Commit(ctx); {
-	case err != nil && !routed:
-		return receipt, err
-	case err != nil && wrote:
-		return receipt, halfCommitted(err)
-	case err != nil:
-		s.client.Advise("the routed tables are committed, but what the transaction did to temporary tables may be lost: %s", pgerr.From(err).Message)
+	if s.upstream != nil {
+		err = s.upstream.Commit(ctx)
 	}
-	s.staging.Commit()
-	return receipt, nil
+	switch {
+	case err == nil:
+		err = s.workbench.Commit(ctx)
+	case !routed:
+		return receipt, err
+	case wrote:
+		return receipt, halfCommitted(err)
+	}
+	if err != nil && (routed || wrote) {
+		s.client.Advise("the routed tables are committed, but what the transaction did to temporary tables may be lost: %s", pgerr.From(err).Message)
+		return receipt, nil
+	}
+	return receipt, err
 }
 
 // halfCommitted has a SQLSTATE that no client takes as a reason to try again by itself.
@@ -90,8 +98,10 @@ func (s *session) rollback() error {
 
 // rollbackBeside takes back what a transaction did outside the engine.
 func (s *session) rollbackBeside() {
-	s.upstream.Rollback()
-	s.staging.Rollback()
+	s.workbench.Rollback()
+	if s.upstream != nil {
+		s.upstream.Rollback()
+	}
 }
 
 func (s *session) leave() *transaction {

@@ -12,6 +12,7 @@ import (
 	"copyfan/proxy/access"
 	"copyfan/proxy/admin"
 	"copyfan/proxy/upstream"
+	"copyfan/proxy/workbench/cluster"
 	"copyfan/router"
 )
 
@@ -21,7 +22,9 @@ type Config struct {
 	Routes router.Routes
 	// Upstream, when set, holds the catalog and the tables that have no route.
 	Upstream *upstream.Database
-	Users    []access.User
+	// Workbench runs what the fast path does not. Nil is off.
+	Workbench *cluster.Cluster
+	Users     []access.User
 	// Trust asks for no password. With no Users, it lets any name in with every grant.
 	Trust bool
 	// TLS, when set, is offered to all clients and demanded of those on other machines.
@@ -49,6 +52,7 @@ type Limits struct {
 	Unauthenticated    int // still logging in
 	MessageBytes       int // of any message but CopyData
 	RowBytes           int
+	BorrowedBytes      int64 // by one statement in the workbench
 
 	LoginTime         time.Duration
 	IdleInCopy        time.Duration // also how long a reply may stay unread
@@ -61,6 +65,7 @@ func (l Limits) withDefaults() Limits {
 	l.Unauthenticated = cmp.Or(l.Unauthenticated, l.Connections)
 	l.MessageBytes = cmp.Or(l.MessageBytes, 16<<20)
 	l.RowBytes = cmp.Or(l.RowBytes, 64<<20)
+	l.BorrowedBytes = cmp.Or(l.BorrowedBytes, 1<<30)
 	l.LoginTime = cmp.Or(l.LoginTime, 30*time.Second)
 	l.IdleInCopy = cmp.Or(l.IdleInCopy, time.Hour)
 	l.IdleInTransaction = cmp.Or(l.IdleInTransaction, time.Hour)

@@ -20,14 +20,15 @@ type copyIn struct {
 	table   scope.Table
 	columns []targets.Column
 	options copyin.Options
+	where   string // empty, or beginning with that word
 }
 
 // copyFrom is the main job: socket, decoder, engine. Whatever can be refused
 // without data is refused before the client is asked for any.
-func (s *session) copyFrom(ctx context.Context, st statement.CopyFrom, c *call) (string, error) {
-	in, err := s.checkCopy(ctx, st)
-	if pgerr.Is(err, pgerr.UndefinedTable) {
-		return s.copyToMissing(ctx, st, err)
+func (s *session) copyFrom(ctx context.Context, st statement.FilteredCopy, c *call) (string, error) {
+	in, err := s.checkCopy(ctx, st.CopyFrom)
+	if in.where = st.Where; pgerr.Is(err, pgerr.UndefinedTable) {
+		return s.copyToMissing(ctx, st.CopyFrom, err)
 	}
 	if err != nil {
 		return "", err
@@ -66,7 +67,13 @@ func (s *session) checkCopy(ctx context.Context, st statement.CopyFrom) (in copy
 
 // findCopied finds the table that a COPY is to write to.
 func (s *session) findCopied(ctx context.Context, name statement.Name) (scope.Table, error) {
-	t, err := s.tx.FindTable(ctx, name)
+	t, err := s.tx.ResolveTable(ctx, name)
+	switch {
+	case declines(err) && s.workbench.Available() == nil: // the workbench finds what a read-only transaction may not write
+		return s.workbench.Table(ctx, s.tx.Scope, name)
+	case err == nil && !t.HasInsertRules(false): // or the workbench knows where its rows go
+		t, err = s.tx.FindTable(ctx, name)
+	}
 	if pgerr.Is(err, pgerr.UndefinedTable) && pgerr.From(err).Hint == "" {
 		return t, pgerr.From(err).WithHint("Create it first, through copyfan or in each target of its route. A name with capitals needs double quotes.")
 	}
@@ -82,7 +89,7 @@ func (s *session) decoderConfig(in copyIn) copyin.Config {
 
 func (s *session) prepareCopy(ctx context.Context, in copyIn, options fanout.WriteOptions) (scope.Load, error) {
 	s.tx.copied, options.Marks = true, in.options.HasDefault
-	return s.tx.Prepare(ctx, in.table, options)
+	return s.workbench.Prepare(ctx, s.tx.Scope, in.table, options, in.where)
 }
 
 func (s *session) askForData(in copyIn) {

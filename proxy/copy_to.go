@@ -12,12 +12,11 @@ import (
 	"copyfan/targets"
 )
 
-func (s *session) copyTo(ctx context.Context, st statement.CopyTo, c *call) (string, error) {
+func (s *session) planCopyTo(ctx context.Context, st statement.CopyTo) (routine, error) {
 	read, err := query.Select(ctx, s.tx.Scope, st.Query, &expr.Parameters{})
-	if err != nil {
-		return "", err
-	}
-	return s.copyOut(ctx, st.Query.From.Table, read, st.Options, c)
+	return routine{run: func(ctx context.Context, c *call) (string, error) {
+		return s.copyOut(ctx, st.Query.From.Table, read, st.Options, c)
+	}}, err
 }
 
 // copyOut sends the rows of a query as the data of a COPY.

@@ -10,36 +10,56 @@ import (
 	"copyfan/proxy/ddl"
 	"copyfan/proxy/expr"
 	"copyfan/proxy/query"
+	"copyfan/proxy/scope"
 	"copyfan/proxy/statement"
+	"copyfan/targets"
 )
 
-func (s *session) truncate(ctx context.Context, st statement.Truncate, _ *call) (string, error) {
-	const tag = "TRUNCATE TABLE"
-	if err := s.tx.RequireTruncate(tag); err != nil {
-		return "", err
-	}
-	var tables []*schema.Table
+func (s *session) planTruncate(ctx context.Context, st statement.Truncate) (routine, error) {
+	var family []scope.Table
 	for _, name := range st.Tables {
 		t, err := s.tx.FindTable(ctx, name)
 		if err != nil {
-			return "", err
+			return routine{}, err
 		}
 		if only := slices.Contains(st.Only, name); only && t.Partitioned {
-			return "", pgerr.New(pgerr.WrongObjectType, "cannot truncate only a partitioned table")
+			return routine{}, pgerr.New(pgerr.WrongObjectType, "cannot truncate only a partitioned table")
 		} else if only {
 			t.Table = t.Only()
 		}
 		for _, part := range append([]*schema.Table{t.Table}, t.Parts...) {
-			if !slices.ContainsFunc(tables, func(other *schema.Table) bool { return other.Name == part.Name }) {
-				tables = append(tables, part)
+			if part := (scope.Table{Table: part}); !part.IsAmong(family) {
+				family = append(family, part)
 			}
 		}
+	}
+	stays := func(name targets.Name) bool {
+		return !slices.ContainsFunc(family, func(other scope.Table) bool { return other.Name == name.String() })
+	}
+	var tables []*schema.Table
+	for _, t := range family {
+		referrers := t.Rules().Referrers
+		if st.Cascade {
+			referrers = ddl.Referring(t)
+		}
+		if t.Rules().Has(scope.OnDelete, scope.LostRule) || slices.ContainsFunc(referrers, stays) {
+			return routine{}, scope.ForWorkbench("TRUNCATE of a table with triggers, or with others that refer to it")
+		}
+		tables = append(tables, t.Table)
+	}
+	return routine{run: func(ctx context.Context, _ *call) (string, error) { return s.truncate(ctx, tables, st.RestartIdentity) }}, nil
+}
+
+func (s *session) truncate(ctx context.Context, tables []*schema.Table, restartIdentity bool) (string, error) {
+	const tag = "TRUNCATE TABLE"
+	if err := s.tx.RequireTruncate(tag); err != nil {
+		return "", err
 	}
 	if s.tx.Rehearsing(tag) {
 		return tag, s.tx.Txn.TryDelete(tables, nil, true)
 	}
 	var restart fanout.Restart
-	if st.RestartIdentity {
+	if restartIdentity {
 		restart = func(t *schema.Table, column string) (*int64, error) {
 			return ddl.CounterStart(ctx, s.tx.Scope, t, column)
 		}
@@ -51,6 +71,9 @@ func (s *session) planDelete(ctx context.Context, st statement.Delete, p *expr.P
 	t, err := s.tx.FindTable(ctx, st.Table)
 	if err != nil {
 		return routine{}, err
+	}
+	if t.HasDeleteRules() {
+		return routine{}, scope.ForWorkbench("DELETE from a table with triggers, or with others that refer to it")
 	}
 	filter, err := query.NewFilter(t, st.Where, p)
 	return routine{run: func(ctx context.Context, c *call) (string, error) {

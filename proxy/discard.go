@@ -13,8 +13,7 @@ func (s *session) discardAll(ctx context.Context, _ statement.DiscardAll, c *cal
 	}
 	s.closePortals()
 	s.closeStatements()
-	s.staging.Close()
-	s.upstream.Close()
+	s.closeBeside()
 	s.rehearsal = schema.Rehearsal{}
 	_, err := s.resetAll(ctx, statement.ResetAll{}, c)
 	return "DISCARD ALL", err
@@ -32,11 +31,11 @@ func (s *session) deallocate(_ context.Context, st statement.Deallocate, _ *call
 	return "DEALLOCATE", nil
 }
 
-func (s *session) closeCursor(_ context.Context, st statement.Close, _ *call) (string, error) {
+func (s *session) closeCursor(ctx context.Context, st statement.Close, _ *call) (string, error) {
 	switch {
 	case st.Name == "":
 		s.closePortals()
-		return "CLOSE CURSOR ALL", nil
+		return "CLOSE CURSOR ALL", s.workbench.CloseCursors(ctx)
 	case s.portals[st.Name] == nil:
 		return "", noPortal(st.Name)
 	}

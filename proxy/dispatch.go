@@ -1,10 +1,12 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
 	"copyfan/internal/pgerr"
+	"copyfan/proxy/ddl"
 	"copyfan/proxy/expr"
 	"copyfan/proxy/insert"
 	"copyfan/proxy/query"
@@ -34,7 +36,7 @@ func (s *session) dispatchToRun(ctx context.Context, q *statement.Parsed, p *exp
 	return s.dispatch(ctx, q, p)
 }
 
-// dispatch chooses who runs a statement: plan.go, a staging table, a target or the upstream.
+// dispatch chooses who runs a statement: the fast path of plan.go, a target, the workbench or the upstream.
 func (s *session) dispatch(ctx context.Context, q *statement.Parsed, p *expr.Parameters) (routine, error) {
 	if err := s.enter(q.Statement); err != nil {
 		return routine{}, err
@@ -50,62 +52,91 @@ func (s *session) dispatch(ctx context.Context, q *statement.Parsed, p *expr.Par
 		}
 	case statement.Insert:
 		if s.surelyRouted(st.Table) {
-			return s.planRouted(ctx, q, p)
+			return s.planFastFirst(ctx, q, p)
 		}
 	}
 	o, err := q.Outline()
 	switch {
 	case err != nil:
 		return routine{}, err
-	case s.upstream == nil:
-		return s.planWithoutUpstream(ctx, q, o, p)
 	case o.Prepares != "":
 		return s.planPrepare(q, o)
 	case o.Executes != "":
 		return s.planExecute(ctx, q, o, p)
+	case s.upstream == nil:
+		return s.planRouted(ctx, q, o, p)
 	case len(o.Refs) == 0:
 		return s.planTableless(ctx, q, o, p)
 	}
 	return s.planBesideUpstream(ctx, q, o, p)
 }
 
-// planRouted plans a statement whose subject is routed.
-func (s *session) planRouted(ctx context.Context, q *statement.Parsed, p *expr.Parameters) (routine, error) {
-	planned, refusal := s.tryPlan(ctx, q, p)
-	if !pgerr.Is(refusal, pgerr.FeatureNotSupported) {
-		return planned, refusal
-	}
-	_, values := q.Statement.(statement.Insert)
-	if st, err := statement.AsInsertSelect(q.SQL); err != nil {
+// planRouted plans a statement that names nothing of the upstream's.
+func (s *session) planRouted(ctx context.Context, q *statement.Parsed, o *statement.Outline, p *expr.Parameters) (routine, error) {
+	need, err := s.needOf(ctx, q, o)
+	switch {
+	case err != nil:
 		return routine{}, err
-	} else if st != nil && (s.upstream != nil || !values) {
-		return s.planInsertSelect(ctx, *st, p)
+	case need == ddl.Needs:
+		return s.planOnWorkbench(ctx, q, p, nil)
+	case need == ddl.Prefers:
+		return s.planPreferred(ctx, q, p)
+	}
+	return s.planFastFirst(ctx, q, p)
+}
+
+// planFastFirst gives a statement to the quickest that can run it.
+func (s *session) planFastFirst(ctx context.Context, q *statement.Parsed, p *expr.Parameters) (routine, error) {
+	planned, refusal := attempt(p, func(p *expr.Parameters) (routine, error) { return s.plan(ctx, q.Statement, p) })
+	if !declines(refusal) {
+		return planned, refusal
 	}
 	if st, err := statement.AsFilteredCopy(q.SQL); err != nil {
 		return routine{}, err
 	} else if st != nil {
-		return s.planFilteredCopy(*st)
+		return s.plan(ctx, *st, p)
 	}
-	if o, err := q.Outline(); err != nil || len(o.Refs) == 0 || slices.ContainsFunc(o.Refs, s.namesCatalog) {
-		return routine{}, refusal
+	planned, refusal = attempt(p, func(p *expr.Parameters) (routine, error) { return s.planElsewhere(ctx, q, p, refusal) })
+	if !declines(refusal) {
+		return planned, refusal
 	}
-	if st, err := statement.AsQuery(q.SQL); err != nil {
+	return s.planOnWorkbench(ctx, q, p, refusal)
+}
+
+// declines reports whether an error only says that a statement is for someone else to run.
+func declines(err error) bool {
+	return pgerr.Is(err, pgerr.FeatureNotSupported) && !pgerr.From(err).Standard
+}
+
+// attempt leaves the parameters as they were when a plan fails.
+func attempt(p *expr.Parameters, plan func(*expr.Parameters) (routine, error)) (routine, error) {
+	tried := *p
+	tried.List, tried.Verbatim = slices.Clone(p.List), false
+	planned, err := plan(&tried)
+	if err == nil {
+		*p = tried
+	}
+	return planned, err
+}
+
+// planElsewhere plans what borrows no rows of its subject: an INSERT of a query's result, or a query that a target runs.
+func (s *session) planElsewhere(ctx context.Context, q *statement.Parsed, p *expr.Parameters, refusal error) (routine, error) {
+	o, err := q.Outline()
+	if err != nil {
+		return routine{}, err
+	}
+	if st, err := statement.AsInsertSelect(q.SQL); err != nil {
 		return routine{}, err
 	} else if st != nil {
-		return s.planPassThrough(ctx, st, p, refusal)
+		return s.planInsertSelect(ctx, *st, o, p, refusal)
 	}
-	return routine{}, refusal
-}
-
-func (s *session) planInsertSelect(ctx context.Context, st statement.InsertSelect, p *expr.Parameters) (routine, error) {
-	var planUpstream func() (insert.Feed, error)
-	if s.upstream != nil {
-		planUpstream = func() (insert.Feed, error) { return s.upstreamFeed(ctx, st.Query, p) }
+	if len(o.Refs) == 0 || slices.ContainsFunc(o.Refs, s.namesCatalog) {
+		return routine{}, refusal
 	}
-	return s.planInsert(insert.Select(ctx, s.tx.Scope, st, p, planUpstream))
-}
-
-func (s *session) planPassThrough(ctx context.Context, st *statement.Query, p *expr.Parameters, refusal error) (routine, error) {
+	st, err := statement.AsQuery(q.SQL)
+	if err != nil || st == nil {
+		return routine{}, cmp.Or(err, refusal)
+	}
 	read, err := query.PassThrough(ctx, s.tx.Scope, st, p, refusal)
 	if !st.Copy {
 		return planQuery(read, err)
@@ -113,13 +144,28 @@ func (s *session) planPassThrough(ctx context.Context, st *statement.Query, p *e
 	return routine{run: func(ctx context.Context, c *call) (string, error) { return s.copyOut(ctx, "", read, st.Options, c) }}, err
 }
 
-// tryPlan leaves the parameters as they were when it fails.
-func (s *session) tryPlan(ctx context.Context, q *statement.Parsed, p *expr.Parameters) (routine, error) {
-	tried := *p
-	tried.List, tried.Verbatim = slices.Clone(p.List), false
-	planned, err := s.plan(ctx, q.Statement, &tried)
-	if err == nil {
-		*p = tried
+func (s *session) planInsertSelect(ctx context.Context, st statement.InsertSelect, o *statement.Outline, p *expr.Parameters, refusal error) (routine, error) {
+	read := &statement.Parsed{SQL: st.Query, Offset: -1}
+	onUpstream := false
+	if s.upstream != nil {
+		sources, err := read.Outline()
+		var routed []bool
+		if err == nil {
+			routed, err = s.whichRouted(ctx, read, sources.Refs)
+		}
+		if err != nil {
+			return routine{}, err
+		}
+		onUpstream = len(routed) == 0 || slices.Contains(routed, false)
 	}
-	return planned, err
+	// Only the whole statement tells PostgreSQL the types of its parameters and of its VALUES.
+	if !onUpstream && (st.Values || o.Parameters || s.workbench.Available() != nil) {
+		return routine{}, refusal
+	}
+	return s.planInsert(insert.Select(ctx, s.tx.Scope, st, p, onUpstream, func() (insert.Feed, error) {
+		if onUpstream {
+			return s.upstreamFeed(ctx, read, p)
+		}
+		return s.workbenchFeed(ctx, read, st.Table)
+	}))
 }

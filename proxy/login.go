@@ -53,7 +53,7 @@ func (s *session) login() (bool, error) {
 		refusal.Logged = "a startup parameter was refused"
 		return false, &refusal
 	}
-	s.joinUpstream(ctx)
+	s.joinBeside(ctx)
 	s.key = make([]byte, hello.KeyBytes)
 	_, _ = rand.Read(s.key)
 	if err := server.register(s); err != nil {

@@ -35,7 +35,7 @@ type call struct {
 	// alone is set by execute for a statement that is the whole of its transaction.
 	alone bool
 
-	// send takes the rows of the upstream, which stay as they are on the wire.
+	// send takes the rows of the workbench or the upstream, which stay as they are on the wire.
 	send func(*pgproto3.DataRow) error
 }
 
@@ -46,13 +46,15 @@ func (s *session) plan(ctx context.Context, st statement.Statement, p *expr.Para
 	}
 	switch st := st.(type) {
 	case statement.CopyFrom:
+		return command(statement.FilteredCopy{CopyFrom: st}, s.copyFrom)
+	case statement.FilteredCopy:
 		return command(st, s.copyFrom)
 	case statement.CopyFromSource:
 		return command(st, s.copyFromSource)
 	case statement.Forbidden:
 		return routine{}, st.Err
 	case statement.CopyTo:
-		return command(st, s.copyTo)
+		return s.planCopyTo(ctx, st)
 	case statement.Select:
 		return planQuery(query.Select(ctx, s.tx.Scope, st, p))
 	case statement.Insert:
@@ -60,7 +62,11 @@ func (s *session) plan(ctx context.Context, st statement.Statement, p *expr.Para
 	case statement.Delete:
 		return s.planDelete(ctx, st, p)
 	case statement.Truncate:
-		return command(st, s.truncate)
+		return s.planTruncate(ctx, st)
+	case statement.Lock:
+		return command(st, s.lockTables)
+	case statement.SetConstraints:
+		return command(st, s.setConstraints)
 	case statement.Begin:
 		return command(st, s.beginBlock)
 	case statement.End:

@@ -71,7 +71,7 @@ func (s *Server) LoadObjects(job *queue.Job, objects []queue.Object) (outcomes [
 		{Name: "copyfan.commit", Value: "atomic"}, {Name: "copyfan.skip_repeats", Value: "off"},
 	})
 	if err == nil {
-		own.joinUpstream(own.alive)
+		own.joinBeside(own.alive)
 		err = s.register(own)
 	}
 	if err != nil {

@@ -8,7 +8,6 @@ import (
 
 	"copyfan/internal/pgerr"
 	"copyfan/proxy/statement"
-	"copyfan/proxy/upstream"
 )
 
 // A refusal is the 0A000 of a statement that PostgreSQL would have run. No script expects one, and after an ERROR psql goes
@@ -39,9 +38,8 @@ type setback struct {
 }
 
 func isRefusal(err error) bool {
-	_, relayed := errors.AsType[*upstream.Error](err)
 	e := pgerr.From(err)
-	return e.Code == pgerr.FeatureNotSupported && e.Class != pgerr.BadRow && !e.Standard && !relayed
+	return e.Code == pgerr.FeatureNotSupported && e.Class != pgerr.BadRow && !e.Standard
 }
 
 // judge comes before an error aborts its transaction. It returns whether that ends the session, and the error for the client.

@@ -27,7 +27,6 @@ func (s *session) savepoint(ctx context.Context, st statement.Savepoint, _ *call
 	mark, err := s.tx.Txn.Savepoint(ctx)
 	if err == nil {
 		s.tx.savepoints = append(s.tx.savepoints, savepoint{st.Name, mark, s.settings})
-		s.staging.Savepoint()
 	}
 	return "SAVEPOINT", err
 }
@@ -38,10 +37,12 @@ func (s *session) release(ctx context.Context, st statement.Release, _ *call) (s
 		err = s.tx.Txn.Release(ctx, s.tx.savepoints[i].mark)
 	}
 	if err == nil {
+		err = s.workbench.Release(ctx, i)
+	}
+	if err == nil && s.upstream != nil {
 		err = s.upstream.Release(ctx, i)
 	}
 	if err == nil {
-		s.staging.Release(i)
 		for _, p := range s.portals {
 			p.savepoints = min(p.savepoints, i)
 		}
@@ -56,10 +57,12 @@ func (s *session) rollbackTo(ctx context.Context, st statement.RollbackTo, _ *ca
 		err = s.tx.Txn.RollbackTo(ctx, s.tx.savepoints[i].mark)
 	}
 	if err == nil {
+		err = s.workbench.RollbackTo(ctx, i)
+	}
+	if err == nil && s.upstream != nil {
 		err = s.upstream.RollbackTo(ctx, i)
 	}
 	if err == nil {
-		s.staging.RollbackTo(i)
 		for name, p := range s.portals {
 			if p.savepoints > i { // its rows may be ones that are now gone
 				s.closePortal(name)

@@ -19,6 +19,7 @@ import (
 	"copyfan/proxy/admin"
 	"copyfan/proxy/statement"
 	"copyfan/proxy/upstream"
+	"copyfan/proxy/workbench/cluster"
 	"copyfan/router"
 )
 
@@ -27,14 +28,15 @@ const abortGrace = time.Second
 
 // Server accepts PostgreSQL clients.
 type Server struct {
-	engine   *fanout.Engine
-	upstream *upstream.Database
-	s3       *filestore.S3
-	trust    bool
-	limits   Limits
-	log      *zap.Logger
-	observer Observer
-	policy   atomic.Pointer[policy]
+	engine    *fanout.Engine
+	upstream  *upstream.Database
+	workbench *cluster.Cluster
+	s3        *filestore.S3
+	trust     bool
+	limits    Limits
+	log       *zap.Logger
+	observer  Observer
+	policy    atomic.Pointer[policy]
 
 	rehearsal        Rehearsal // or nil
 	targets          []admin.Target
@@ -63,6 +65,9 @@ func NewServer(cfg Config) (*Server, error) {
 	s.rehearsal = cfg.Rehearsal
 	if s.s3 = cfg.S3; s.s3 == nil {
 		s.s3 = filestore.NewS3("", "")
+	}
+	if s.workbench = cfg.Workbench; s.workbench == nil {
+		s.workbench, _ = cluster.New(cluster.Config{Where: cluster.Off}) // which has no URL to refuse
 	}
 	if s.log == nil {
 		s.log = zap.NewNop()

@@ -17,9 +17,9 @@ import (
 	"copyfan/internal/pgerr"
 	"copyfan/proxy/reply"
 	"copyfan/proxy/setting"
-	"copyfan/proxy/staging"
 	"copyfan/proxy/upstream"
 	"copyfan/proxy/wire"
+	"copyfan/proxy/workbench"
 )
 
 // session is one client's connection. Other goroutines touch only key, interrupt, latest, terminate and gone.
@@ -49,8 +49,8 @@ type session struct {
 	tx      *transaction    // nil between transactions
 	receipt *fanout.Receipt // of a commit whose answer has not been flushed
 
-	upstream *upstream.Session // nil when there is no upstream
-	staging  *staging.Tables   // used only then
+	upstream  *upstream.Session  // nil when there is no upstream
+	workbench *workbench.Session // nil until the login
 
 	extended
 }
@@ -62,7 +62,7 @@ func newSession(server *Server, socket net.Conn) *session {
 	s := &session{
 		accepting: accepting, alive: alive, terminate: func(cause error) { drain(cause); abort(cause) }, gone: make(chan struct{}),
 		server: server, conn: wire.NewConn(socket), log: server.log.With(zap.Stringer("client", socket.RemoteAddr())),
-		settings: settings{current: values, lasting: values}, staging: staging.New(server.engine.Scratch),
+		settings: settings{current: values, lasting: values},
 		extended: extended{prepared: map[string]*prepared{}, portals: map[string]*portal{}},
 	}
 	s.client = reply.NewWriter(s.conn, s.inForce, s.noteSkipped)
@@ -106,8 +106,7 @@ func (s *session) end() {
 	if s.id != 0 {
 		defer s.server.unregister(s)
 	}
-	defer s.upstream.Close()
-	defer s.staging.Close()
+	defer s.closeBeside()
 	s.receipt.Unanswered()
 	if cause := context.Cause(s.alive); cause != nil && s.tx != nil {
 		s.tx.Txn.Blame(cause)

@@ -64,7 +64,7 @@ func (s *session) begin() {
 	account, _ := policy.accounts.Find(s.user)
 	in := &scope.Scope{
 		Client: s.client, Grants: account.User, Routes: policy.routes.In(s.database), MaxQueryBytes: s.server.limits.MessageBytes,
-		Engine: s.server.engine, Staging: s.staging, Upstream: s.server.upstream,
+		Engine: s.server.engine, Workbench: s.workbench, Upstream: s.server.upstream,
 		Txn: s.server.engine.Begin(fanout.Client{
 			User: s.user, Notify: s.client.Notify, Rehearsal: s.rehearsalInForce,
 			Waiting: func() bool { return !s.conn.HungUp() && !s.conn.Stalled() },

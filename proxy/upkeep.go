@@ -14,6 +14,9 @@ func (s *session) maintain(ctx context.Context, st statement.Maintain, c *call) 
 	}
 	for _, name := range st.Tables {
 		t, err := s.tx.ResolveTable(ctx, name)
+		if declines(err) { // no target has it
+			continue
+		}
 		if err == nil && !s.tx.Rehearsing(st.Tag) {
 			err = s.tx.Txn.Maintain(ctx, t.Table, st.Analyze, st.Vacuum)
 		}

@@ -27,9 +27,12 @@ func (s *session) planBesideUpstream(ctx context.Context, q *statement.Parsed, o
 	case first < 0:
 		return s.planForward(ctx, q, p)
 	case !slices.Contains(routed, false):
-		return s.planRouted(ctx, q, p)
+		return s.planRouted(ctx, q, o, p)
 	case routed[0] && !o.Drops && (o.Class != statement.Data || subject.Use == statement.Inserts || subject.Use == statement.Upserts):
-		return s.planRouted(ctx, q, p)
+		if st, unsupported := q.Statement.(statement.Unsupported); unsupported {
+			return s.planElsewhere(ctx, q, p, st.Err)
+		}
+		return s.plan(ctx, q.Statement, p)
 	case subject.Use == statement.Creates:
 		return s.planCreateLike(ctx, q, p)
 	default:
@@ -41,12 +44,14 @@ func (s *session) planBesideUpstream(ctx context.Context, q *statement.Parsed, o
 func (s *session) planTableless(ctx context.Context, q *statement.Parsed, o *statement.Outline, p *expr.Parameters) (routine, error) {
 	_, unsupported := q.Statement.(statement.Unsupported)
 	switch {
+	case o.Cursor != "" && !o.Runs && s.workbench.HasCursor(o.Cursor):
+		return s.planRouted(ctx, q, o, p)
 	case unsupported:
 		return s.planForward(ctx, q, p)
 	case o.Class == statement.Data:
 		return s.planSessionWide(ctx, q, o, p)
 	case !s.guard().Allows(o.Class) || s.routesAllOf(o.Schema):
-		return s.plan(ctx, q.Statement, p)
+		return s.planRouted(ctx, q, o, p)
 	case o.Class == statement.Shared:
 		return s.planBoth(ctx, q, p)
 	}
@@ -57,9 +62,15 @@ func (s *session) planTableless(ctx context.Context, q *statement.Parsed, o *sta
 func (s *session) planSessionWide(ctx context.Context, q *statement.Parsed, o *statement.Outline, p *expr.Parameters) (routine, error) {
 	switch st := q.Statement.(type) {
 	case statement.Close:
-		if st.Name != "" && s.portals[st.Name] == nil {
+		if st.Name != "" && s.workbench.HasCursor(st.Name) {
+			return s.planRouted(ctx, q, o, p)
+		} else if st.Name != "" && s.portals[st.Name] == nil {
 			return s.planForward(ctx, q, p)
 		} else if st.Name == "" && s.upstream.Connected() {
+			return s.planBoth(ctx, q, p)
+		}
+	case statement.SetConstraints:
+		if s.upstream.Connected() {
 			return s.planBoth(ctx, q, p)
 		}
 	case statement.Nothing:
@@ -67,10 +78,8 @@ func (s *session) planSessionWide(ctx context.Context, q *statement.Parsed, o *s
 			return s.planBoth(ctx, q, p)
 		}
 	}
-	planned, err := s.tryPlan(ctx, q, p)
-	unlocks := slices.ContainsFunc(o.Functions, func(f statement.Name) bool { return f.Table == "pg_advisory_unlock_all" }) && s.upstream.Connected()
-	resolves := slices.ContainsFunc(o.Functions, func(f statement.Name) bool { return f.Table == "to_regclass" })
-	if pgerr.Is(err, pgerr.FeatureNotSupported) || unlocks || resolves {
+	planned, err := attempt(p, func(p *expr.Parameters) (routine, error) { return s.plan(ctx, q.Statement, p) })
+	if pgerr.Is(err, pgerr.FeatureNotSupported) || o.Calls("pg_advisory_unlock_all") && s.upstream.Connected() || o.Calls("to_regclass") {
 		return s.planForward(ctx, q, p)
 	}
 	return planned, err
@@ -78,7 +87,11 @@ func (s *session) planSessionWide(ctx context.Context, q *statement.Parsed, o *s
 
 // planBoth runs a statement that has no result on the upstream, and then here.
 func (s *session) planBoth(ctx context.Context, q *statement.Parsed, p *expr.Parameters) (routine, error) {
-	here, err := s.plan(ctx, q.Statement, p)
+	o, err := q.Outline()
+	if err != nil {
+		return routine{}, err
+	}
+	here, err := s.planRouted(ctx, q, o, p)
 	if err != nil {
 		return routine{}, err
 	}

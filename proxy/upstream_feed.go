@@ -9,41 +9,46 @@ import (
 	"copyfan/proxy/expr"
 	"copyfan/proxy/insert"
 	"copyfan/proxy/query"
+	"copyfan/proxy/relay"
 	"copyfan/proxy/statement"
-	"copyfan/proxy/upstream"
 	"copyfan/targets"
 	"copyfan/targets/value"
 )
 
 // upstreamFeed has the upstream evaluate a query.
-func (s *session) upstreamFeed(ctx context.Context, sql string, p *expr.Parameters) (insert.Feed, error) {
-	f, err := s.admit(ctx, &statement.Parsed{SQL: sql, Offset: -1}, p)
+func (s *session) upstreamFeed(ctx context.Context, read *statement.Parsed, p *expr.Parameters) (insert.Feed, error) {
+	f, err := s.admit(ctx, read, p)
 	if err != nil {
 		return insert.Feed{}, err
 	}
-	// Binary values do not depend on the session's settings. Other types travel as text anyway.
-	types, formats := make([]value.Type, len(f.Fields)), make([]int16, len(f.Fields))
-	for i, field := range f.Fields {
-		if t, known := value.FromOID(field.DataTypeOID, -1); known && t.Kind != value.Other {
-			types[i], formats[i] = t, pgproto3.BinaryFormat
-		}
-	}
+	types, formats := resultTypes(f.Fields)
 	return insert.Feed{Types: types, Run: func(ctx context.Context, args expr.Args, load func(insert.Batches) error) error {
-		request := upstream.Request{SQL: sql, OIDs: f.OIDs, Bind: args.Bind}
+		request := relay.Request{SQL: read.SQL, OIDs: f.OIDs, Bind: args.Bind}
 		request.Bind.ResultFormatCodes = formats
-		return upstream.Shift(s.onUpstream(ctx, f, func() error {
+		return relay.Shift(s.onUpstream(ctx, f, func() error {
 			reply, err := s.upstream.Run(ctx, request)
 			if err != nil {
 				return err
 			}
 			defer reply.Close()
-			return load(s.resultBatches(reply, types))
+			return load(s.resultBatches(reply.Next, types))
 		}), -1)
 	}}, nil
 }
 
+// resultTypes asks for binary values, which do not depend on the session's settings. Other types travel as text anyway.
+func resultTypes(fields []pgproto3.FieldDescription) (types []value.Type, formats []int16) {
+	types, formats = make([]value.Type, len(fields)), make([]int16, len(fields))
+	for i, field := range fields {
+		if t, known := value.FromOID(field.DataTypeOID, -1); known && t.Kind != value.Other {
+			types[i], formats[i] = t, pgproto3.BinaryFormat
+		}
+	}
+	return types, formats
+}
+
 // resultBatches reads rows in the binary format, which for text is the text.
-func (s *session) resultBatches(reply *upstream.Reply, types []value.Type) insert.Batches {
+func (s *session) resultBatches(next func() (pgproto3.BackendMessage, error), types []value.Type) insert.Batches {
 	parsers := make([]*value.Parser, len(types))
 	for i, t := range types {
 		parsers[i] = value.NewParser(t, nil)
@@ -53,7 +58,7 @@ func (s *session) resultBatches(reply *upstream.Reply, types []value.Type) inser
 	var rows int64
 	return func() (*targets.Batch, error) {
 		for b.Reset(len(types)); !b.Full(); {
-			msg, err := reply.Next()
+			msg, err := next()
 			if err == io.EOF && b.Len() > 0 {
 				break
 			} else if err != nil {

@@ -8,10 +8,10 @@ import (
 
 	"copyfan/internal/pgerr"
 	"copyfan/proxy/expr"
+	"copyfan/proxy/relay"
 	"copyfan/proxy/reply"
 	"copyfan/proxy/statement"
 	"copyfan/proxy/upstream"
-	"copyfan/targets"
 )
 
 func (s *session) guard() upstream.Guard {
@@ -25,7 +25,7 @@ type forwarded struct {
 	*statement.Parsed
 	outline *statement.Outline
 	effects upstream.Effects
-	upstream.Description
+	relay.Description
 }
 
 // admit checks a statement for the upstream, and has it described there.
@@ -38,7 +38,7 @@ func (s *session) admit(ctx context.Context, q *statement.Parsed, p *expr.Parame
 		return f, err
 	}
 	if f.Description, err = s.upstream.Describe(ctx, q.SQL, p.OIDs(0)); err != nil {
-		return f, upstream.Shift(err, q.Offset)
+		return f, relay.Shift(err, q.Offset)
 	}
 	return f, p.HandOver(f.OIDs)
 }
@@ -50,7 +50,7 @@ func (s *session) planForward(ctx context.Context, q *statement.Parsed, p *expr.
 }
 
 func (s *session) planAdmitted(f forwarded) routine {
-	planned := routine{Shape: reply.Shape{Fields: f.Fields}, run: func(ctx context.Context, c *call) (tag string, err error) {
+	return routine{Shape: reply.Relayed(f.Fields), run: func(ctx context.Context, c *call) (tag string, err error) {
 		if s.server.rehearsal != nil && f.effects.Lasting {
 			return s.leaveOut(ctx, f)
 		}
@@ -63,12 +63,8 @@ func (s *session) planAdmitted(f forwarded) routine {
 			tag, err = s.relay(ctx, f, c)
 			return err
 		})
-		return tag, upstream.Shift(err, f.Offset)
+		return tag, relay.Shift(err, f.Offset)
 	}}
-	if f.Fields != nil {
-		planned.Columns = make([]targets.Column, len(f.Fields))
-	}
-	return planned
 }
 
 // onUpstream notes what a statement is about to do there. In a dry run, what would last is taken back.
@@ -92,25 +88,27 @@ func (s *session) onUpstream(ctx context.Context, f forwarded, run func() error)
 }
 
 func (s *session) relay(ctx context.Context, f forwarded, c *call) (string, error) {
-	var answer *upstream.Reply
+	var answer *relay.Reply
 	var err error
 	if f.outline.Copy {
 		answer, err = s.upstream.Copy(ctx, f.SQL)
 	} else {
-		answer, err = s.upstream.Run(ctx, upstream.Request{SQL: f.SQL, OIDs: f.OIDs, Bind: c.args.Bind, NoBlock: f.outline.NoBlock})
+		answer, err = s.upstream.Run(ctx, relay.Request{SQL: f.SQL, OIDs: f.OIDs, Bind: c.args.Bind, NoBlock: f.outline.NoBlock})
 	}
 	if err != nil {
 		return "", err
 	}
 	return answer.Each(func(msg pgproto3.BackendMessage) error {
-		if row, ok := msg.(*pgproto3.DataRow); ok {
-			return c.send(row)
+		err := s.pass(msg, c)
+		if _, wantsData := msg.(*pgproto3.CopyInResponse); !wantsData || err != nil {
+			return err
 		}
-		s.conn.Send(msg)
-		if _, ok := msg.(*pgproto3.CopyInResponse); ok {
-			return s.receiveCopy(ctx, answer.Feed)
-		}
-		return s.conn.Broken()
+		return s.receiveCopy(ctx, func(data io.Reader) error {
+			return answer.Feed(func(w io.Writer) error {
+				_, err := io.Copy(w, data)
+				return err
+			})
+		})
 	})
 }
 

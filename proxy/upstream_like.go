@@ -8,6 +8,7 @@ import (
 
 	"copyfan/proxy/ddl"
 	"copyfan/proxy/expr"
+	"copyfan/proxy/scope"
 	"copyfan/proxy/statement"
 	"copyfan/targets"
 	"copyfan/targets/pgfamily"
@@ -36,7 +37,7 @@ func (s *session) planCreateLike(ctx context.Context, q *statement.Parsed, p *ex
 }
 
 func (s *session) spellLike(ctx context.Context, like statement.Like) (string, error) {
-	from, columns, err := ddl.LikeColumns(ctx, s.tx.Scope, like)
+	from, columns, err := likeColumns(ctx, s.tx.Scope, like)
 	if err != nil {
 		return "", err
 	}
@@ -50,7 +51,7 @@ func (s *session) spellLike(ctx context.Context, like statement.Like) (string, e
 	for i := 0; err == nil && i < len(columns); i++ {
 		c := columns[i]
 		if c.HasDefault || defaults[c.Name] != "" {
-			definitions[i] += " DEFAULT " + cmp.Or(defaults[c.Name], failingDefault(c.Name)+"::"+strings.TrimPrefix(definitions[i], pgfamily.SQL.Ident(c.Name)))
+			definitions[i] += " DEFAULT " + cmp.Or(defaults[c.Name], ddl.FailingDefault(c.Name)+"::"+strings.TrimPrefix(definitions[i], pgfamily.SQL.Ident(c.Name)))
 		}
 		if c.NotNull {
 			definitions[i] += " NOT NULL"
@@ -60,13 +61,6 @@ func (s *session) spellLike(ctx context.Context, like statement.Like) (string, e
 		definitions = append(definitions, "PRIMARY KEY ("+pgfamily.SQL.Idents(from.Key)+")")
 	}
 	return strings.Join(definitions, ", "), err
-}
-
-// failingDefault stands for a default that only the target knows. NULL in its place would be stored
-// without a word, so it fails when it is used, with an error that quotes the reason.
-func failingDefault(column string) string {
-	reason := "column " + column + " needs a value: only the routed table's target knows its default"
-	return "pg_catalog.concat(" + pgfamily.Quote(reason) + ")::pg_catalog.bool::pg_catalog.text"
 }
 
 // spellColumns gives each column's name and type. A type that the upstream lacks becomes text.
@@ -84,4 +78,24 @@ func (s *session) spellColumns(ctx context.Context, columns []targets.Column) ([
 		definitions[i] = pgfamily.SQL.Ident(c.Name) + " " + spelled
 	}
 	return definitions, nil
+}
+
+// likeColumns returns the columns that a LIKE takes, with only what it takes of each.
+func likeColumns(ctx context.Context, s *scope.Scope, like statement.Like) (from scope.Table, columns []targets.Column, err error) {
+	if from, err = s.FindTable(ctx, like.Table); err != nil {
+		return from, nil, err
+	}
+	columns = slices.Clone(from.Columns)
+	if like.Columns != nil || from.Open {
+		if columns, err = from.Pick(like.Columns); err != nil {
+			return from, nil, err
+		}
+	}
+	required := from.Required()
+	for i, c := range columns {
+		c.HasDefault = c.HasDefault || required[c.Name] != ""
+		takesDefault := like.Defaults || like.Identity && c.NotNull && c.MayCount()
+		columns[i] = targets.Column{Name: c.Name, Type: c.Type, NotNull: c.NotNull && like.NotNull, HasDefault: c.HasDefault && takesDefault}
+	}
+	return from, columns, nil
 }

@@ -36,7 +36,7 @@ func (s *session) surelyRouted(name statement.Name) bool {
 		return false
 	case name.Schema != "":
 		return s.hasRoute(name.Schema, name.Table)
-	case s.staging.Has(name), s.upstream != nil && s.upstream.HasTemps:
+	case s.workbench.IsTemporary(name), s.upstream != nil && s.upstream.HasTemps:
 		return false
 	}
 	schemas := s.tx.Schemas()

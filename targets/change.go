@@ -24,6 +24,8 @@ type ColumnDef struct {
 	Type    value.Type `json:"type"`
 	NotNull bool       `json:"not_null,omitempty"`
 	Default *Default   `json:"default,omitempty"`
+	// Grows lets a target that has the column's enum add labels to it.
+	Grows bool `json:"grows,omitempty"`
 }
 
 // Default is how a column that is left out gets its value.
@@ -74,6 +76,7 @@ type AddForeignKey struct {
 	Name                   string
 	Columns, ParentColumns []string
 	OnDelete, OnUpdate     string
+	Deferred               bool // only with Traits.DefersKeys
 }
 
 // DropConstraint removes the index, unique constraint or foreign key of that Name or, with a

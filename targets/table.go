@@ -139,3 +139,11 @@ func (t *Table) KeyIn(columns []Column) []int {
 	}
 	return at
 }
+
+// Names returns those of some columns.
+func Names(columns []Column) (names []string) {
+	for _, c := range columns {
+		names = append(names, c.Name)
+	}
+	return names
+}

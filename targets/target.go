@@ -43,6 +43,8 @@ type Traits struct {
 	Schemas bool
 	// TransactionalDDL is set when a Change can share a transaction, and roll back with it.
 	TransactionalDDL bool
+	// DefersKeys is set when a foreign key can be checked at the commit.
+	DefersKeys bool
 	// FixedCatalog is set when a transaction cannot use a table that was created after it began.
 	FixedCatalog bool
 	// Stages is set when an open transaction keeps data elsewhere, which only Unmark removes after a crash.

@@ -16,6 +16,7 @@ import (
 	"copyfan/internal/pgerr"
 	"copyfan/proxy"
 	"copyfan/proxy/queue"
+	"copyfan/proxy/workbench/cluster"
 	"copyfan/targets"
 )
 
@@ -60,7 +61,7 @@ func (cmd *checkCommand) Run() error {
 	}
 	defer k.backend.Close()
 	k.settings.Engine = k.backend.Engine
-	server, err := proxy.NewServer(k.settings)
+	server, err := k.backend.newServer(k.settings)
 	if err != nil {
 		return err
 	}
@@ -139,6 +140,16 @@ func (k *checker) services() []*service {
 	}}
 	if c.Redis != "" {
 		services[0].kind, services[0].location = "redis", config.WithoutLogin(c.Redis)
+	}
+	if err := b.workbench.Available(); err == nil {
+		services = append(services, &service{
+			name: "workbench", kind: "postgres", location: cmp.Or(config.WithoutLogin(c.Workbench), "private"), try: b.workbench.Try,
+			fix: func(*pgerr.Error) string {
+				return "It needs PostgreSQL 15 or later, and room in TMPDIR. At a URL, its login must be a superuser's."
+			},
+		})
+	} else if c.Workbench != cluster.Off {
+		k.warn("workbench", pgerr.From(err).Message+", so only plain loads and plain DDL will run", pgerr.From(err).Hint)
 	}
 	if c.Upstream != "" {
 		services = append(services, &service{

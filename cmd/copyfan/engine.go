@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -22,6 +23,7 @@ import (
 	"copyfan/fanout/spool"
 	"copyfan/internal/awsconf"
 	"copyfan/internal/config"
+	"copyfan/proxy/workbench/cluster"
 	"copyfan/targets"
 )
 
@@ -30,13 +32,14 @@ const ledgerFile = "ledger.db"
 // A backend is the commit engine with all that it was opened on.
 type backend struct {
 	*fanout.Engine
-	targets map[string]targets.Target
-	ledger  ledger.Ledger
-	spool   *spool.Spool
-	metrics *status.Metrics
-	log     *zap.Logger
-	owner   string
-	closers []io.Closer
+	targets   map[string]targets.Target
+	ledger    ledger.Ledger
+	spool     *spool.Spool
+	workbench *cluster.Cluster
+	metrics   *status.Metrics
+	log       *zap.Logger
+	owner     string
+	closers   []io.Closer
 }
 
 // openBackend opens the engine for a server, which owns the state directory,
@@ -55,6 +58,9 @@ func openBackendIn(c *config.Config, log *zap.Logger, home string) (*backend, er
 	}
 	b := &backend{targets: map[string]targets.Target{}}
 	owner, err := b.open(c, home)
+	if err == nil {
+		err = b.openWorkbench(c, log)
+	}
 	if err != nil {
 		b.Close()
 		return nil, err
@@ -103,6 +109,16 @@ func (b *backend) open(c *config.Config, home string) (owner string, err error) 
 		b.closers = append(b.closers, b.ledger)
 	}
 	return owner, err
+}
+
+// openWorkbench starts nothing.
+func (b *backend) openWorkbench(c *config.Config, log *zap.Logger) (err error) {
+	b.workbench, err = cluster.New(cluster.Config{Where: cmp.Or(c.Workbench, cluster.Auto), Extensions: c.WorkbenchExtensions, Room: b.spool.Room, Log: log})
+	if err != nil {
+		return fmt.Errorf("workbench: it must be auto, off or a URL: %w", err)
+	}
+	b.closers = append(b.closers, b.workbench)
+	return nil
 }
 
 func openSpool(c *config.Config) (*spool.Spool, error) {

@@ -24,7 +24,7 @@ func proxyConfig(c *config.Config) (settings proxy.Config, err error) {
 	settings.S3 = filestore.NewS3(c.S3.Region, c.S3.Endpoint)
 	settings.Limits = proxy.Limits{
 		Connections: l.Connections, ConnectionsPerUser: l.ConnectionsPerUser, Unauthenticated: l.Unauthenticated,
-		MessageBytes: int(l.MessageSize), RowBytes: int(l.RowSize),
+		MessageBytes: int(l.MessageSize), RowBytes: int(l.RowSize), BorrowedBytes: int64(l.Borrowed),
 		LoginTime: l.LoginTime, IdleInCopy: l.IdleInCopy, IdleInTransaction: l.IdleInTransaction,
 	}
 	if settings.Upstream, err = openUpstream(c.Upstream); err != nil {
@@ -46,7 +46,7 @@ func proxyConfig(c *config.Config) (settings proxy.Config, err error) {
 
 // newServer is how every command that runs statements puts a server on its backend.
 func (b *backend) newServer(settings proxy.Config) (*proxy.Server, error) {
-	settings.Engine, settings.Log, settings.Observer = b.Engine, b.log, b.metrics
+	settings.Engine, settings.Workbench, settings.Log, settings.Observer = b.Engine, b.workbench, b.log, b.metrics
 	return proxy.NewServer(settings)
 }
 

@@ -73,6 +73,9 @@ func (b *backend) openRehearsal(actual *config.Config, dir string, report *rehea
 		return nil, err
 	}
 	owner, err := b.open(&c, dir)
+	if err == nil {
+		err = b.openWorkbench(&c, zap.NewNop())
+	}
 	if err != nil {
 		return nil, err
 	}

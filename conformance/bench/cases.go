@@ -69,7 +69,7 @@ func to(targets ...*target) []*target { return targets }
 
 // allCases lists every case in the order of the report.
 func allCases() []benchCase {
-	all := slices.Concat(goalCases(), migrationCases(), largeCases(), wideCases(), fileCases())
+	all := slices.Concat(goalCases(), workbenchCases(), migrationCases(), largeCases(), wideCases(), fileCases())
 	for i := range all {
 		c := &all[i]
 		c.shape, c.format = cmp.Or(c.shape, orders), cmp.Or(c.format, asCSV)

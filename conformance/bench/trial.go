@@ -158,7 +158,7 @@ func (t *trial) startProxy(opts Options) {
 	if t.format.typed || t.stores[0].schemaless {
 		route += fmt.Sprintf(", columns: %q", t.definition(nil))
 	}
-	config := fmt.Sprintf("targets: {%s}\nroutes: [{%s}]\n", strings.Join(targets, ", "), route)
+	config := fmt.Sprintf("workbench: auto\ntargets: {%s}\nroutes: [{%s}]\n", strings.Join(targets, ", "), route)
 	config += fmt.Sprintf("s3: {endpoint: %q}\nauth: trust\nusers: [{name: etl, tables: ['*'], sources: ['s3://%s']}]\n", t.source.url, rig.Bucket)
 	if t.tls {
 		config += t.tlsConfig()

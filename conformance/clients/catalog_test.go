@@ -22,7 +22,7 @@ const catalogTables = `
 	CREATE TABLE secrets (id int)`
 
 // catalogPair connects to PostgreSQL, and to a copyfan in front of it whose user may not see "secrets".
-func catalogPair(t *testing.T) (oracle, proxy *pgx.Conn) {
+func catalogPair(t *testing.T, settings ...string) (oracle, proxy *pgx.Conn) {
 	url := rig.Postgres(t)
 	oracle = rig.Connect(t, url)
 	_, err := oracle.Exec(t.Context(), catalogTables)
@@ -31,7 +31,8 @@ func catalogPair(t *testing.T) (oracle, proxy *pgx.Conn) {
 auth: trust
 users: [{name: etl, tables: ["orders*", "crm.*"]}]
 targets: {db: {type: postgres, url: %q}}
-routes: [{match: "*", to: [db]}]`, url)).URL())
+routes: [{match: "*", to: [db]}]
+%s`, url, strings.Join(settings, "\n"))).URL())
 }
 
 // ask sends parameters and takes results in the binary format wherever pgx can.
@@ -127,16 +128,18 @@ func TestCatalogTypesAgreeWithPostgres(t *testing.T) {
 
 func TestCatalogHidesAndRefuses(t *testing.T) {
 	t.Parallel()
-	_, proxy := catalogPair(t)
+	_, whole := catalogPair(t)
+	_, proxy := catalogPair(t, "workbench: off")
 	for _, query := range []string{
 		"SELECT tablename FROM pg_tables WHERE tablename = 'secrets'",
-		"SELECT tablename FROM pg_tables WHERE tablename NOT IN ('orders', 'Leads')",
+		"SELECT tablename FROM pg_tables WHERE schemaname IN ('public', 'crm') AND tablename NOT IN ('orders', 'Leads')",
 		"SELECT column_name FROM information_schema.columns WHERE table_name = 'secrets'",
 		"SELECT attname FROM pg_attribute WHERE attrelid = to_regclass('secrets')",
 	} {
 		wantSame(t, query, []string{"<nil>"}, ask(proxy, query))
+		wantSame(t, query, []string{"<nil>"}, ask(whole, query+" AND 'the workbench' LIKE '%'"))
 	}
-	// An answer to any of these would have to make up a column, or drop a clause.
+	// With no workbench, an answer to any of these would have to make up a column, or drop a clause.
 	for _, query := range []string{
 		"SELECT tablename FROM pg_tables WHERE tablename = 'orders' OR true",
 		"SELECT tablename FROM pg_tables WHERE tablename LIKE 'orders%'",
@@ -147,8 +150,8 @@ func TestCatalogHidesAndRefuses(t *testing.T) {
 		"SELECT EXISTS (SELECT 1 FROM pg_tables WHERE tablename ~ 'orders')",
 	} {
 		_, err := proxy.Exec(t.Context(), query)
-		if e, ok := errors.AsType[*pgconn.PgError](err); !ok || e.Code != "0A000" || !strings.Contains(e.Hint, "`upstream`") {
-			t.Errorf("%s: got %v, want 0A000 with a hint that names upstream", query, err)
+		if e, ok := errors.AsType[*pgconn.PgError](err); !ok || e.Code != "0A000" || !strings.Contains(e.Hint, "workbench") {
+			t.Errorf("%s: got %v, want 0A000 with a hint that names the workbench", query, err)
 		}
 	}
 }

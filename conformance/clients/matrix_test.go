@@ -3,6 +3,7 @@ package clients
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -51,7 +52,7 @@ func bothPaths(kind backend.Kind) bool { return kind.Name == "mysql" || kind.Nam
 func everyBackend(backend.Kind) bool { return true }
 
 // newMatrix routes the tables named orders*. With withUpstream, the oracle is also the upstream.
-func newMatrix(t *testing.T, wanted func(backend.Kind) bool, withUpstream bool) *matrix {
+func newMatrix(t *testing.T, wanted func(backend.Kind) bool, withUpstream bool, settings ...string) *matrix {
 	oracle := backend.Postgres(t)
 	m := &matrix{oracle: stand{"oracle", oracle, oracle.URL}, inputs: writeInputs(t)}
 	for _, kind := range backend.All {
@@ -66,7 +67,7 @@ func newMatrix(t *testing.T, wanted func(backend.Kind) bool, withUpstream bool) 
 		if withUpstream {
 			config += fmt.Sprintf("upstream: %q\n", oracle.URL)
 		}
-		m.stands = append(m.stands, stand{kind.Name, db, rig.Proxy(t, config).URL()})
+		m.stands = append(m.stands, stand{kind.Name, db, rig.Proxy(t, config+strings.Join(settings, "\n")).URL()})
 	}
 	return m
 }

@@ -9,7 +9,7 @@ import (
 	"copyfan/conformance/backend"
 )
 
-// Where a target cannot do what PostgreSQL would, the job fails and the table stays as it was.
+// Where a target cannot do what PostgreSQL would, and there is no workbench, the job fails and the table stays as it was.
 func TestRefusalsLeaveTheTableAlone(t *testing.T) {
 	t.Parallel()
 	cases := []struct{ name, backend, script, code string }{
@@ -21,7 +21,7 @@ func TestRefusalsLeaveTheTableAlone(t *testing.T) {
 		{"taken key after a delete of own rows", "dynamodb", loadDeleteCollide(3), "23505"},
 		{"taken key after a delete of own rows", "dsql", loadDeleteCollide(3100), "23505"},
 	}
-	m := newMatrix(t, func(k backend.Kind) bool { return k.Name == "dynamodb" || k.Name == "redshift" || k.Name == "dsql" }, false)
+	m := newMatrix(t, func(k backend.Kind) bool { return k.Name == "dynamodb" || k.Name == "redshift" || k.Name == "dsql" }, false, "workbench: off")
 	for _, c := range cases {
 		t.Run(c.backend+"/"+c.name, func(t *testing.T) {
 			at := m.stands[slices.IndexFunc(m.stands, func(s stand) bool { return s.name == c.backend })]

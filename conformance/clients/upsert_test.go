@@ -9,11 +9,9 @@ import (
 	"copyfan/conformance/rig"
 )
 
-func updatesInPlace(kind backend.Kind) bool { return kind.Name != "dynamodb" }
-
 func TestUpsertsWithConstants(t *testing.T) {
 	t.Parallel()
-	newMatrix(t, updatesInPlace, false).run(t, constantsJob, job{"one by one", upsertOneByOne, 20}, job{"many", upsertMany, csvRows})
+	newMatrix(t, everyBackend, false).run(t, constantsJob, job{"one by one", upsertOneByOne, 20}, job{"many", upsertMany, csvRows})
 }
 
 var constantsJob = job{"constants", script("psql", "upsert_constants.sql"), 7}

@@ -64,7 +64,8 @@ func TestCrash(t *testing.T) {
 				if job.script == lostDefault && slices.Equal(rows, job.after) {
 					s.loseLedger()
 					s.Restart()
-					s.refuses("0A000", "INSERT INTO things (id) VALUES (9)")
+					s.run("INSERT INTO things (id) VALUES (9)")
+					s.holds("things", "id v", "7|new", "9|x")
 					continue
 				}
 				id, _, _ := strings.Cut(rows[0], "|")

@@ -29,9 +29,9 @@ func TestLibrary(t *testing.T) {
 			result := s.Psql("", "-f", plain)
 			result.OK(t)
 			s.matches(tables)
-			for _, lost := range []string{"touched", "public.shelf", "public.touch", "book_by_words", "book_price_check", `"shouted"`, `"motto"`, "public.loan_2030"} {
-				if !strings.Contains(result.Stderr, lost) {
-					t.Errorf("no WARNING names %s", lost)
+			for _, unheld := range []string{"view shelf", "function touch", "rules of public.book", "public.loan_2030"} {
+				if !strings.Contains(result.Stderr, unheld) {
+					t.Errorf("no WARNING names %s", unheld)
 				}
 			}
 			s.Restart()
@@ -59,21 +59,23 @@ func TestLibrary(t *testing.T) {
 	})
 }
 
-// behavesAsDeclared loads more rows into the library, which get its keys, types and defaults or are refused.
+// behavesAsDeclared loads more rows into the library, which get its keys, types and defaults.
 func behavesAsDeclared(t *testing.T, s *site) {
 	s.refuses("23505", "INSERT INTO stock VALUES ('north', 1, 1)")
-	s.refuses("22P02", "INSERT INTO book (id, author, title, bound) VALUES (90, 1, 'x', 'glue')")
-	s.refuses("0A000", `INSERT INTO "Back Office"."Branch" (code, "order", token) VALUES ('south', 1, gen_random_uuid())`)
-	s.refuses("0A000", `INSERT INTO "Back Office"."Branch" VALUES ('south', 'A', DEFAULT, gen_random_uuid(), 'm')`)
-	s.refuses("0A000", "INSERT INTO loan VALUES (9, '2030-01-01')")
-	s.run("INSERT INTO book (id, author, title) VALUES (90, 1, 'x'); CREATE TABLE more (b binding, g \"Back Office\".grade); INSERT INTO more (b) VALUES ('cloth')")
+	s.refuses("22P02", "INSERT INTO book (id, author, title, bound) OVERRIDING SYSTEM VALUE VALUES (90, 1, 'x', 'glue')")
+	s.refuses("23514", "INSERT INTO book (id, author, title, price) OVERRIDING SYSTEM VALUE VALUES (90, 1, 'x', -1)")
+	s.refuses("428C9", "INSERT INTO book (id, author, title) VALUES (90, 1, 'x')")
+	s.refuses("23503", "INSERT INTO book (id, author, title) OVERRIDING SYSTEM VALUE VALUES (90, 77, 'x')")
+	if got := s.run(`INSERT INTO "Back Office"."Branch" (code) VALUES ('south') RETURNING motto = md5('x');
+		INSERT INTO loan VALUES (9, '2030-01-01'); SELECT count(*) FROM loan_2030 WHERE id = 9`); got != "t\n1" {
+		t.Errorf("a default and a partition gave %q", got)
+	}
+	s.run("INSERT INTO book (id, author, title) OVERRIDING SYSTEM VALUE VALUES (90, 1, 'x'); CREATE TABLE more (b binding, g \"Back Office\".grade); INSERT INTO more (b) VALUES ('cloth')")
 	if got := s.run("SELECT bound, tags, price, lent FROM book WHERE id = 90; SELECT * FROM more"); got != "paper|{}|4.99|f\ncloth|B" {
 		t.Errorf("defaults gave %q", got)
 	}
 	const counted = "INSERT INTO author (name) VALUES ('next'); SELECT id FROM author WHERE name = 'next'"
-	if name := s.kinds[0]; name == redshift.Name || name == dynamodb.Name {
-		s.refuses("0A000", counted) // neither has a counter that can be set
-	} else if got := s.run(counted); got != "4" {
+	if got := s.run(counted); got != "4" {
 		t.Errorf("the counter gave %q, want 4", got)
 	}
 }

@@ -33,7 +33,7 @@ func TestDumpWithEveryExtension(t *testing.T) {
 	onEach(t, []backend.Kind{mysql, postgres}, func(t *testing.T, s *site) {
 		restored := s.Psql(plain)
 		restored.OK(t)
-		s.says(restored, "CREATE EXTENSION pgcrypto was skipped", "the empty COPY into public.spatial_ref_sys was skipped")
+		s.says(restored, "CREATE EXTENSION dblink was skipped", "extension pgcrypto works only through copyfan", "the empty COPY into public.spatial_ref_sys was skipped")
 		s.holds("things", "name tags path note", `Ada|"a"=>"1"|x.y|first`)
 
 		s.run("TRUNCATE things")

@@ -19,10 +19,10 @@ func TestDeclarationsOutliveTheLedger(t *testing.T) {
 	check := func(s *site, lose func()) {
 		s.run(declarations)
 		lose()
-		s.refuses("0A000", "INSERT INTO people (id) VALUES (1)")
-		s.refuses("0A000", "INSERT INTO sale VALUES (1)")
-		s.run("INSERT INTO people VALUES (1, 'x', DEFAULT, 5); TRUNCATE sale")
-		s.holds("people", "id name a b", `1|x|5|\N`)
+		s.run("INSERT INTO people (id) VALUES (3); INSERT INTO sale VALUES (4)")
+		s.holds("low", "id", "1", "4")
+		s.run("INSERT INTO people VALUES (1, 'y', DEFAULT, 5); TRUNCATE sale")
+		s.holds("people", "id name twice a b", `1|y|2|5|\N`, `3|x|6|\N|\N`)
 		s.holds("low", "id")
 
 		// What was taken back does not return.
@@ -52,7 +52,7 @@ func TestTypeThatTheLedgerLacksIsNamed(t *testing.T) {
 	t.Parallel()
 	s := open(t, sqlite)
 	s.run("CREATE DOMAIN grade AS text DEFAULT 'B'")
-	if warned := s.Psql("CREATE TABLE known (g grade, p point, x xml, r int4range)").Stderr; warned != "" {
+	if warned := s.Psql("CREATE TABLE known (g grade, p point, x xml, r int4range)").Stderr; strings.Contains(warned, "not known") {
 		t.Errorf("known types gave %s", warned)
 	}
 	s.loseLedger()
@@ -60,7 +60,8 @@ func TestTypeThatTheLedgerLacksIsNamed(t *testing.T) {
 	if warned := s.Psql("CREATE TABLE unknown (g grade)").Stderr; !strings.Contains(warned, "WARNING") || !strings.Contains(warned, "grade") {
 		t.Errorf("no WARNING names the type: %q", warned)
 	}
-	s.run("INSERT INTO known (p) VALUES (NULL)")
+	s.says(s.Psql("INSERT INTO known (p) VALUES (NULL)"), "55000", "public.grade", "create that again")
+	s.run("CREATE DOMAIN grade AS text DEFAULT 'B'; INSERT INTO known (p) VALUES (NULL)")
 	s.holds("known", "g", "B")
 }
 
@@ -85,7 +86,9 @@ func TestTargetThatRefusesTheCopy(t *testing.T) {
 		}
 	}
 	warns("CREATE TABLE app.things (id int, v text DEFAULT lower('X'))")
-	s.refuses("0A000", "INSERT INTO app.things (id) VALUES (1)")
+	if got := s.run("INSERT INTO app.things (id) VALUES (1); SELECT v FROM app.things"); got != "x" {
+		t.Errorf("the default gave %q", got)
+	}
 
 	s.directly("CREATE TABLE copyfan_facts_v1 (table_name text, fact_key text, fact_value text); CREATE TABLE other (id int); GRANT ALL ON other TO " + role)
 	warns("INSERT INTO other VALUES (1)")

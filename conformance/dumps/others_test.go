@@ -32,7 +32,7 @@ func openLinked(t *testing.T, kind backend.Kind) (s *site, link *rig.Link) {
 func TestLoadWaitsForANewTable(t *testing.T) {
 	t.Parallel()
 	onEach(t, []backend.Kind{mysql, dsql}, func(t *testing.T, s *site) {
-		creator := rig.Connect(t, s.URL())
+		creator := rig.Connect(t, s.plain().URL())
 		exec := func(sql string) {
 			if _, err := creator.Exec(t.Context(), sql); err != nil {
 				t.Fatal(err)

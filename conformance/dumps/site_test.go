@@ -2,6 +2,7 @@ package dumps
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
 	"regexp"
 	"slices"
@@ -36,6 +37,17 @@ type site struct {
 
 func open(t *testing.T, kinds ...backend.Kind) *site {
 	return openThrough(t, func(entry string) string { return entry }, kinds...)
+}
+
+// plain turns the workbench off, so that what needs it is refused.
+func (s *site) plain() *site {
+	config, err := os.ReadFile(s.ConfigPath)
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	s.WriteConfig(regexp.MustCompile(`(?m)^workbench: .*`).ReplaceAllString(string(config), "workbench: off"))
+	s.Restart()
+	return s
 }
 
 // openThrough lets a function change each target's entry in the config.

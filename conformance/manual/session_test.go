@@ -68,7 +68,6 @@ func TestStatementExamples(t *testing.T) {
 	db, dir := backend.SQLite(t), t.TempDir()
 	proxy := rig.Proxy(t, sqliteConfig(db))
 	proxy.Psql("CREATE TABLE orders (id bigint PRIMARY KEY, price numeric(12,2)); INSERT INTO orders VALUES (1, 5)").OK(t)
-	contains(t, proxy.Psql(example(t, "docs/clients.md", "sql", "information_schema")).OK(t), "bigint", "price", "numeric")
 
 	must(t, os.WriteFile(filepath.Join(dir, "orders.csv"), []byte("id,price\n1,7.50\n2,3.00\n"), 0o600))
 	proxy.Psql("\\cd " + dir + "\n" + example(t, "docs/upstream.md", "sql", "TEMP TABLE stage")).OK(t)

@@ -17,7 +17,7 @@ const (
 func TestARefusalThatCostsAWriteStopsTheScript(t *testing.T) {
 	t.Parallel()
 	db := backend.SQLite(t)
-	p := rig.Proxy(t, localHTTP+"targets: {db: "+db.Config+"}\nroutes: [{match: '*', to: [db]}]")
+	p := rig.Proxy(t, localHTTP+"workbench: off\ntargets: {db: "+db.Config+"}\nroutes: [{match: '*', to: [db]}]")
 	p.Psql(`CREATE TABLE orders (id int, name text DEFAULT lower('Secret')); CREATE TABLE staging (id int);
 		INSERT INTO staging VALUES (1); GRANT SELECT ON staging TO PUBLIC; GRANT SELECT ON orders TO PUBLIC`).OK(t)
 	staging := backend.Table{Name: "staging", Columns: []backend.Column{{Name: "id", Type: backend.Integer}}}

@@ -36,7 +36,7 @@ func Env(variables ...string) Option {
 }
 
 // Proxy starts the real copyfan with the given config, and waits until it listens.
-// Unless the config has them, it adds a free loopback port, a state_dir and `auth: trust`.
+// Unless the config has them, it adds a free loopback port, a state_dir, `auth: trust`, and the oracle as its workbench.
 func Proxy(t testing.TB, configYAML string, opts ...Option) *Copyfan {
 	t.Helper()
 	c := Configure(t, configYAML, opts...)
@@ -51,6 +51,7 @@ func Configure(t testing.TB, configYAML string, opts ...Option) *Copyfan {
 	c := &Copyfan{t: t, dir: dir, ConfigPath: filepath.Join(dir, "copyfan.yaml"), StateDir: filepath.Join(dir, "state")}
 	// The race detector otherwise sleeps for a second at every exit.
 	c.env = append(os.Environ(), "GORACE=atexit_sleep_ms=0")
+	c.env = append(c.env, "PATH="+workbenchPrograms(t)+string(filepath.ListSeparator)+os.Getenv("PATH"))
 	if !RealAWS() {
 		c.env = append(c.env, AWSEnv...)
 	}
@@ -69,6 +70,7 @@ func (c *Copyfan) WriteConfig(configYAML string) {
 		{"listen", "listen: " + host + ":0"},
 		{"state_dir", fmt.Sprintf("state_dir: %q", c.StateDir)},
 		{"auth|users", "auth: trust"},
+		{"workbench", "workbench: " + postgres.url(c.t)}, // a private one takes a second to start
 	} {
 		if !regexp.MustCompile(`(?m)^(` + fallback.keys + `):`).MatchString(configYAML) {
 			configYAML += "\n" + fallback.line

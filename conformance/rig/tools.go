@@ -69,3 +69,14 @@ func check(t testing.TB, err error) {
 		t.Fatalf("rig: %v", err)
 	}
 }
+
+// workbenchPrograms is the folder of the PostgreSQL that copyfan is to start: COPYFAN_TEST_WORKBENCH_BIN, or else the oracle's.
+func workbenchPrograms(t testing.TB) string {
+	t.Helper()
+	if dir := os.Getenv("COPYFAN_TEST_WORKBENCH_BIN"); dir != "" {
+		return dir
+	}
+	dir, err := postgresBin()
+	check(t, err)
+	return dir
+}

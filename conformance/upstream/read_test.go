@@ -14,6 +14,7 @@ func TestReadsPassThrough(t *testing.T) {
 		t.Run(kind.Name, func(t *testing.T) {
 			t.Parallel()
 			proxy := rig.Proxy(t, fmt.Sprintf(`
+workbench: off
 targets: {core: %s, side: {type: sqlite, path: side.db}}
 routes: [{match: "side_*", to: [side]}, {match: both_places, to: [side, core]}, {match: "*", to: [core], table: "moved_*"}]`, kind.Open(t).Config)+users)
 			c := open(t, proxy.URL())
@@ -50,8 +51,8 @@ routes: [{match: "side_*", to: [side]}, {match: both_places, to: [side, core]}, 
 			}
 			c.want(`ROLLBACK; SELECT max(id) FROM orders`, "3")
 
-			c.do(`CREATE TABLE days (n int) PARTITION BY LIST (n)`)
-			c.do(`CREATE TABLE day_1 PARTITION OF days FOR VALUES IN (1)`)
+			c.do(`CREATE TABLE days (n int)`)
+			c.do(`CREATE TABLE day_1 () INHERITS (days)`)
 			c.refuses(`SELECT sum(n) FROM days`, "0A000", "partitions")
 			c.refuses(`SELECT * FROM orders JOIN side_a USING (id)`, "0A000", "holds all the query's tables")
 			for _, sql := range []string{

@@ -63,7 +63,7 @@ func TestStagingWithoutUpstream(t *testing.T) {
 	url := rig.Postgres(t)
 	target := open(t, url)
 	target.do(ordersTable)
-	proxy := rig.Proxy(t, fmt.Sprintf("targets: {core: {type: postgres, url: %q}}\nroutes: [{match: orders, to: [core]}]\nspool: {quota: 4MiB}", url))
+	proxy := rig.Proxy(t, fmt.Sprintf("targets: {core: {type: postgres, url: %q}}\nroutes: [{match: orders, to: [core]}]\nspool: {quota: 8MiB}", url))
 	sameAsPostgres(t, proxy.URL(), stagingJob)
 	const stored = "1|old|1.00|keep;2|old|20.01|keep;3||NULL|none;5|2024-01-02 12:00:00+09|1.50|x"
 	target.want(`SELECT * FROM orders ORDER BY id`, stored)
@@ -74,29 +74,23 @@ func TestStagingWithoutUpstream(t *testing.T) {
 	_, err := c.tryCopy(`COPY s (id, item) FROM STDIN`, "7\tx\n8\t\\N\n")
 	c.wantError("a NULL", err, "23502", "COPY s, line 2")
 	c.want(`INSERT INTO s (id, item) VALUES (7, 'x'); SELECT id FROM s`, "7")
-	c.refuses(`SELECT note FROM s`, "0A000", "default of public.orders")
-	c.refuses(`SELECT count(*) FROM s WHERE id > 7`, "0A000", "`upstream`")
-	for _, refusal := range [][2]string{
-		{`INSERT INTO orders (id, item) SELECT id, note FROM s`, "default of public.orders"},
-		{`INSERT INTO orders (id, item) SELECT id, upper(item) || '' FROM s`, "`upstream`"},
-		{`INSERT INTO orders (id, item) SELECT id, item FROM s WHERE id > 7`, "`upstream`"},
-		{`COPY orders FROM STDIN WHERE id > 7`, "`upstream`"},
-	} {
-		c.refuses(refusal[0], "0A000", refusal[1])
-		c.do(temps + `; INSERT INTO s (id, item) VALUES (7, 'x')`) // the session has ended
-	}
+	c.want(`SELECT note FROM s WHERE id > 6`, "none")
 	c.refuses(`INSERT INTO wide VALUES (8, 'x'), (3000000000, 'y'); INSERT INTO orders SELECT * FROM wide`, "22003", "row 2 of the query's result")
 	c.refuses(`INSERT INTO wide VALUES (8, 'x'), (8, 'y'); INSERT INTO orders SELECT * FROM wide ON CONFLICT (id) DO UPDATE SET item = excluded.item`, "21000", "")
 	open(t, proxy.URL()).refuses(`SELECT count(*) FROM s`, "42P01", "")
 	target.want(`SELECT * FROM orders ORDER BY id`, stored)
 
-	// The rows count against the quota for as long as they are held, and have no file that could stay behind.
+	// The rows count against the quota for as long as they are held.
 	var rows strings.Builder
 	for id := range 2500 {
 		fmt.Fprintf(&rows, "%d\t%01000d\n", 100+id, id)
 	}
 	c.copyIn(`COPY wide FROM STDIN`, rows.String())
-	_, err = c.tryCopy(`COPY wide FROM STDIN`, rows.String())
+	for copies := 1; copies < 100; copies++ {
+		if _, err = c.tryCopy(`COPY wide FROM STDIN`, rows.String()); err != nil {
+			break
+		}
+	}
 	c.wantError("rows past the quota", err, "53100", "quota")
 	c.do(`TRUNCATE wide`)
 	c.copyIn(`COPY wide FROM STDIN`, rows.String())

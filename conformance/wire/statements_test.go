@@ -71,11 +71,11 @@ func TestReadsAndWrites(t *testing.T) {
 
 func TestRefusedStatementsChangeNothing(t *testing.T) {
 	t.Parallel()
-	p, db := start(t, "")
+	p, db := start(t, "workbench: off")
 	db.exec(t, fill)
 	before, conn := db.rows(t), rig.Connect(t, p.URL()).PgConn()
 	for _, sql := range []string{
-		"UPDATE wide SET n = 0", "LOCK TABLE wide", "COPY wide FROM STDIN WHERE id > 1",
+		"UPDATE wide SET n = 0", "COPY wide FROM STDIN WHERE id > 1",
 		"DELETE FROM wide WHERE id = 1 OR id = 2", "DELETE FROM wide WHERE id NOT IN (1)", "DELETE FROM wide WHERE id < 1.5",
 		"DELETE FROM wide WHERE n = '2.245'", "DELETE FROM wide WHERE day < timestamp '2031-05-07 12:00'", "DELETE FROM wide WHERE id = id",
 		"DELETE FROM wide RETURNING id", "DELETE FROM wide USING t", "DELETE FROM ONLY wide", "WITH d AS (DELETE FROM wide) SELECT 1",
@@ -102,7 +102,7 @@ func TestSkippedStatementsWarn(t *testing.T) {
 	p, _ := start(t, "")
 	c := login(t, p.URL())
 	for _, sql := range []string{
-		"ALTER TABLE t DISABLE TRIGGER ALL", "SET session_replication_role = replica", "SET ROLE other", "SET CONSTRAINTS ALL DEFERRED",
+		"ALTER TABLE t DISABLE TRIGGER ALL", "SET session_replication_role = replica", "SET ROLE other",
 		"ANALYZE", "SELECT setval('lonely', 5)", "CREATE TABLE checked (a int CHECK (a > 0))",
 	} {
 		if replies := strings.Join(c.send(query(sql)).until("Ready"), "; "); !strings.Contains(replies, "WARNING") || strings.Contains(replies, "ERROR") {

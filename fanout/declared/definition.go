@@ -14,6 +14,8 @@ type Kind string
 const (
 	CreateTable    Kind = "create"
 	DropTable      Kind = "drop"
+	VacateName     Kind = "name" // its table is renamed by the change that follows
+	RenameTable    Kind = "rename"
 	AddKey         Kind = "primary key"
 	AddIndex       Kind = "index"
 	AddForeignKey  Kind = "foreign key"
@@ -35,6 +37,14 @@ type Alteration struct {
 	ParentColumns []string     `json:"parent_columns,omitempty"`
 	OnDelete      string       `json:"on_delete,omitempty"`
 	OnUpdate      string       `json:"on_update,omitempty"`
+	// Deferred lifts Withheld where the target can check the key at its commit.
+	Deferred bool `json:"deferred,omitempty"`
+
+	// Unheld are learned if a target does not get the change, so that copyfan holds the rule itself.
+	Unheld []Fact `json:"unheld,omitempty"`
+	// Withheld is why no target is given it, if so. With Unchecked, the rows that are there need not keep the rule.
+	Withheld  string `json:"withheld,omitempty"`
+	Unchecked bool   `json:"unchecked,omitempty"`
 
 	Create  []targets.ColumnDef `json:"create,omitempty"`
 	Default *targets.Default    `json:"default,omitempty"`
@@ -116,6 +126,7 @@ func (d *Definition) Describes(table *targets.Table) bool {
 // Define adds an alteration that has taken effect in a target to its table's definition.
 func (p *Pending) Define(target, table string, a Alteration) {
 	learn := func(key, value string) { p.Learn(DefinitionSubject(target, table), key, value) }
+	a.Unheld = nil
 	extra := func(kind Kind, name string) string { return extraFact + string(kind) + " " + name }
 	switch a.Kind {
 	case CreateTable:

@@ -26,6 +26,11 @@ const (
 	Partitioned = "partitioned"
 	// Migrated says which migration created the table, and may write to it.
 	Migrated = "migrated"
+	// Rule is one that no target holds, and Referrer such a foreign key of another table.
+	Rule     = "rule "
+	Referrer = "referrer "
+	// Unit is the table's whole definition in SQL.
+	Unit = "unit"
 )
 
 // Whole is set once the ledger is known to lack none of those. A ledger that is new, or has lost its data, lacks this too.
@@ -35,7 +40,7 @@ const Whole = "whole"
 func UnfilledKey(column, target string) string { return Unfilled + target + "\x00" + column }
 
 func isCopied(key string) bool {
-	copied := []string{Unfilled, Generated, Parent, Child, Partitioned, Migrated, OwnedBy, Displaced}
+	copied := []string{Unfilled, Generated, Parent, Child, Partitioned, Migrated, Rule, Referrer, Unit, OwnedBy, Displaced}
 	return slices.ContainsFunc(copied, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 }
 

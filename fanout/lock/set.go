@@ -55,6 +55,8 @@ type Request struct {
 	Find []string
 	// Always asks the ledger even if the load has the locks, so that it gets the record.
 	Always bool
+	// NoWait makes a request that would wait fail with 55P03.
+	NoWait bool
 	// Passes, when set, picks holders that need not be waited for.
 	Passes func(load string) bool
 }
@@ -64,6 +66,9 @@ func (s *Set) Acquire(ctx context.Context, locks ...Lock) error {
 	_, err := s.Ask(ctx, Request{Locks: locks})
 	return err
 }
+
+// Holder is the ID of the load.
+func (s *Set) Holder() string { return s.load.ID }
 
 // Waits counts the requests that were granted only after a wait.
 func (s *Set) Waits() int {
@@ -78,7 +83,7 @@ func (s *Set) Ask(ctx context.Context, r Request) ([]*ledger.Record, error) {
 	if len(lacking)+len(r.Find) == 0 && !r.Always {
 		return nil, nil
 	}
-	w := waiter{Set: s, request: ledger.Request{Locks: lacking}, find: r.Find, passes: r.Passes}
+	w := waiter{Set: s, request: ledger.Request{Locks: lacking}, find: r.Find, passes: r.Passes, noWait: r.NoWait}
 	found, err := w.wait(ctx)
 	if err == nil {
 		s.hold(lacking, w.queued)
@@ -152,6 +157,7 @@ type waiter struct {
 	request ledger.Request
 	find    []string
 	passes  func(load string) bool
+	noWait  bool
 	queued  bool
 
 	watched       string // the load whose progress it follows
@@ -187,6 +193,9 @@ func (w *waiter) poll(ctx context.Context) ([]*ledger.Record, error) {
 		w.queued = true
 		if w.pass(reply.Wait) {
 			continue
+		}
+		if w.noWait {
+			return nil, pgerr.New(pgerr.LockNotAvailable, "could not obtain lock")
 		}
 		woken, err := w.sleep(ctx, blockerIn(reply.Wait), delay)
 		if err == nil && !woken {

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -49,6 +50,12 @@ type Change struct {
 	// Finished is set once a change that waited has been made, or given up.
 	Finished bool `json:"finished,omitempty"`
 
+	// From is the name of a table that is renamed, as the changes before leave it. Was is its name until the commit.
+	From targets.Name `json:"from,omitzero"`
+	Was  targets.Name `json:"was,omitzero"`
+	// Expects, when set, are the rows of a table that is dropped because another has been made of them.
+	Expects *Expectation `json:"expects,omitempty"`
+
 	// Shadow is to take the table's place, and Aside is the old table's name meanwhile.
 	Shadow targets.Name `json:"shadow,omitzero"`
 	Aside  targets.Name `json:"aside,omitzero"`
@@ -68,16 +75,23 @@ func (c *Change) HasShadow() bool { return c.Shadow.Table != "" }
 
 // Present is the name that a new table has until the commit.
 func (c *Change) Present() targets.Name {
-	if c.HasShadow() {
-		return c.Shadow
-	}
-	return c.Stored
+	return cmp.Or(c.Shadow, c.Was, c.Stored)
+}
+
+// Vacates reports whether the change leaves no table under its name.
+func (c *Change) Vacates() bool { return c.Kind == declared.DropTable || c.Kind == declared.VacateName }
+
+// Occupies reports whether it puts one there.
+func (c *Change) Occupies() bool {
+	return c.Kind == declared.CreateTable || c.Kind == declared.RenameTable
 }
 
 func (c *Change) String() string {
 	switch {
 	case c.Kind == declared.CreateTable, c.Kind == declared.DropTable:
 		return strings.ToUpper(string(c.Kind)) + " TABLE " + c.Table
+	case c.Kind == declared.RenameTable:
+		return fmt.Sprintf("the renaming of %s to %s", c.From, c.Table)
 	case c.Name != "":
 		return fmt.Sprintf("the %s %s on %s", c.Kind, c.Name, c.Table)
 	}

@@ -34,7 +34,7 @@ func (ed *editor) alter(ctx context.Context, c *change) error {
 		}
 		return ed.apply(ctx, targets.AddForeignKey{
 			Table: table, Parent: parent, Name: c.Name, Columns: columns, ParentColumns: spelled(parent, c.ParentColumns),
-			OnDelete: c.OnDelete, OnUpdate: c.OnUpdate,
+			OnDelete: c.OnDelete, OnUpdate: c.OnUpdate, Deferred: c.Deferred,
 		})
 	}
 }

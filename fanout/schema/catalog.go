@@ -155,7 +155,7 @@ func (c *Catalog) describe(ctx context.Context, place plan.Place) (*targets.Tabl
 	case !touched && editor != nil:
 		table, err := editor.Describe(ctx, place.Name)
 		return table, l.Wrap(err)
-	case touched, fate != nil && fate.Kind == declared.DropTable:
+	case touched, fate != nil && fate.Vacates():
 		return nil, l.Wrap(pgerr.New(pgerr.UndefinedTable, "relation %q does not exist", place.Name))
 	case fate != nil:
 		return l.LookUp(ctx, fate.Present())

@@ -51,6 +51,7 @@ type changes struct {
 	byTable map[string][]*change // under the client's
 	unsaved []*change
 	reads   map[string]int
+	moved   []move
 }
 
 func nameKey(target string, name targets.Name) string {
@@ -95,7 +96,7 @@ func (l *changes) last(place plan.Place, pick func(*change) bool) *change {
 
 func (l *changes) lastCreateOrDrop(place plan.Place) *change {
 	return l.last(place, func(c *change) bool {
-		return (c.Kind == declared.CreateTable || c.Kind == declared.DropTable) && (c.Place == place || c.StoredPlace() == place)
+		return (c.Vacates() || c.Occupies()) && (c.Place == place || c.StoredPlace() == place)
 	})
 }
 
@@ -104,12 +105,19 @@ func (l *changes) creation(place plan.Place) *change {
 	return l.last(place, func(c *change) bool { return c.Kind == declared.CreateTable && c.Present() == place.Name })
 }
 
-// isDroppedLater reports whether the transaction goes on to drop a change's table.
+// isDroppedLater reports whether the transaction goes on to drop a change's table, or the constraint that it adds.
 func (l *changes) isDroppedLater(c *change) bool {
-	drops := func(drop *change) bool {
-		return drop.Kind == declared.DropTable && drop.Place == c.Place && drop.ID > c.ID
+	for _, later := range l.byName[nameKey(c.Place.Target, c.Place.Name)] {
+		switch {
+		case later.ID <= c.ID || later.When == plan.Never || later.Place != c.Place:
+		case later.Kind == declared.DropConstraint && later.Name == c.Name && (c.Kind == declared.AddIndex || c.Kind == declared.AddForeignKey):
+			later.IfExists = true
+			return true
+		case later.Vacates():
+			return later.Kind == declared.DropTable && !c.Vacates() && c.Kind != declared.RenameTable
+		}
 	}
-	return c.Kind != declared.DropTable && l.last(c.Place, drops) != nil
+	return false
 }
 
 func (l *changes) noteRead(target string) {

@@ -27,6 +27,7 @@ func (s *Schema) Mark() Mark { return Mark{len(s.changes.all), len(s.Facts.pendi
 // dropped when the transaction ends, which until then may hold a lock on it.
 func (s *Schema) RollBackTo(m Mark) {
 	s.Facts.pending.Keep(m.facts)
+	s.changes.moveBack(m.changes)
 	for _, c := range s.changes.all[m.changes:] {
 		switch {
 		case c.Kind == declared.CreateTable && c.When == plan.Early:
@@ -108,13 +109,15 @@ func (s *Schema) Dropped() (places []plan.Place) {
 // IsOneChange reports whether the transaction is nothing but one change that waits, and so fails as a whole if that does.
 func (s *Schema) IsOneChange() bool {
 	a := s.cfg.Applier
-	made := slices.DeleteFunc(slices.Clone(s.changes.all), func(c *change) bool { return c.When == plan.Never && !c.HasShadow() })
+	made := slices.DeleteFunc(slices.Clone(s.changes.all), func(c *change) bool {
+		return c.When == plan.Never && !c.HasShadow() || c.Kind == declared.VacateName
+	})
 	return len(a.Steps.All()) == 0 && !a.Load.Adopted() && len(made) == 1 && made[0].When == plan.AtCommit
 }
 
-// FinalName returns the name that a table has after the commit, if it is a shadow until then.
+// FinalName returns the name that a table has after the commit, if it has another until then.
 func (s *Schema) FinalName(place plan.Place) targets.Name {
-	if c := s.changes.creation(place); c != nil {
+	if c := s.changes.last(place, func(c *change) bool { return c.Occupies() && c.Present() == place.Name }); c != nil {
 		return c.Stored
 	}
 	return place.Name
@@ -210,7 +213,7 @@ func (s *Schema) finish(ctx context.Context, c *change) (refusal *pgerr.Error, e
 		return pgerr.From(err), s.save()
 	}
 	// To make any other change twice does no harm, but a second drop would hit the new table.
-	if c.Kind == declared.DropTable || c.HasShadow() {
+	if c.Kind == declared.DropTable || c.Kind == declared.RenameTable || c.HasShadow() {
 		return nil, s.save()
 	}
 	return nil, nil
@@ -219,7 +222,7 @@ func (s *Schema) finish(ctx context.Context, c *change) (refusal *pgerr.Error, e
 // giveUp leaves a table as it is after one of its changes has failed.
 func (s *Schema) giveUp(failed *change) {
 	for _, c := range s.changes.all[failed.ID:] {
-		if c.Place != failed.Place || c.When != plan.AtCommit {
+		if c.Place != failed.Place && (failed.Kind != declared.RenameTable || c.link != failed.link) || c.When != plan.AtCommit {
 			continue
 		}
 		if s.changes.cancel(c); c.Kind == declared.SetDefault {
@@ -238,7 +241,7 @@ func (s *Schema) Revert(ctx context.Context) error {
 	for _, c := range slices.Backward(s.changes.all) {
 		ed := s.editor(c.link)
 		for _, name := range []targets.Name{c.Shadow, c.Aside} {
-			if name.Table != "" {
+			if name.Table != "" && c.Expects == nil {
 				if err := ed.drop(ctx, name); err != nil {
 					return err
 				}

@@ -27,22 +27,26 @@ func (scan Scan) HasRows(ctx context.Context, tables ...*Table) (found bool, err
 
 // CheckConstraints checks the rows against each key and foreign key that waits for the commit. Its
 // target would do that only once the rest of the transaction could not be taken back.
-func (s *Schema) CheckConstraints(ctx context.Context, scan Scan) error {
+func (s *Schema) CheckConstraints(ctx context.Context, scan StoredScan) error {
 	if s.IsOneChange() {
 		return nil
 	}
+	if err := s.checkReplaced(ctx, scan); err != nil {
+		return err
+	}
 	for _, c := range waiting(s.changes.all) {
-		if c.Kind != declared.AddKey && c.Kind != declared.AddForeignKey && !c.Unique || s.changes.isDroppedLater(c) {
+		if c.Kind != declared.AddKey && c.Kind != declared.AddForeignKey && !c.Unique || c.Unchecked || s.changes.isDroppedLater(c) {
 			continue
 		}
-		if err := s.checkConstraint(ctx, scan, c); err != nil {
+		if err := s.checkConstraint(ctx, c); err != nil {
 			return s.cfg.Links[c.Place.Target].Wrap(err)
 		}
 	}
 	return nil
 }
 
-func (s *Schema) checkConstraint(ctx context.Context, scan Scan, c *change) error {
+func (s *Schema) checkConstraint(ctx context.Context, c *change) error {
+	scan := s.cfg.Scan
 	table, err := s.Catalog.Describe(ctx, c.dest)
 	if err != nil {
 		return err

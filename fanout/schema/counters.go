@@ -7,6 +7,7 @@ import (
 	"copyfan/fanout/declared"
 	"copyfan/internal/pgerr"
 	"copyfan/targets"
+	"copyfan/targets/value"
 )
 
 // Restart restarts the counters of a table that the load has locked, and is about to empty. start returns
@@ -34,9 +35,9 @@ func (d *DDL) Restart(ctx context.Context, table *Table, start func(column strin
 	return nil
 }
 
-// restarts reports whether the transaction restarts a counter of the table at its commit.
+// restarts reports whether the transaction moves a counter of the table at its commit.
 func (d *DDL) restarts(table *Table) bool {
-	return slices.ContainsFunc(d.schema.changes.byTable[table.Name], func(c *change) bool { return c.waits() && c.Restart })
+	return slices.ContainsFunc(d.schema.changes.byTable[table.Name], func(c *change) bool { return c.waits() && c.Kind == declared.SetCounter })
 }
 
 // movableCounters warns of a table whose counters cannot all be restarted, and then returns none:
@@ -76,7 +77,9 @@ func (d *DDL) withDefaulter(ctx context.Context, stored Stored, use func(targets
 
 func (d *DDL) fillingsOf(ctx context.Context, stored Stored) ([]targets.Filling, error) {
 	fillings, known := d.fillings[stored.Table]
-	if known || stored.Missing || d.schema.Catalog.IsRehearsed(stored.Place()) {
+	if d.schema.Catalog.IsRehearsed(stored.Place()) {
+		return d.schema.cfg.Rehearsal().find(stored.Place()).fillings(), nil
+	} else if known || stored.Missing {
 		return fillings, nil
 	}
 	err := d.withDefaulter(ctx, stored, func(defaulter targets.Defaulter) (err error) {
@@ -91,4 +94,53 @@ func (d *DDL) fillingsOf(ctx context.Context, stored Stored) ([]targets.Filling,
 	}
 	d.fillings[stored.Table] = fillings
 	return fillings, nil
+}
+
+// A Counter is a column's, lent to whoever numbers some rows in its place.
+type Counter struct {
+	// Next is the number that it would give.
+	Next int64
+
+	defaults *Defaults
+}
+
+// BorrowCounter returns nil for a column that no counter fills as it was declared. Others who number the table's rows wait until the transaction ends.
+func (d *DDL) BorrowCounter(ctx context.Context, table *Table, column targets.Column, dryRun bool) (*Counter, error) {
+	f := &Defaults{ddl: d, table: table, dryRun: dryRun, always: true}
+	if _, err := f.valuesFor(ctx, column, d.unfilled(table)); err != nil || f.numberings == nil {
+		return nil, err
+	}
+	return &Counter{Next: f.numberings[0].next, defaults: f}, nil
+}
+
+// Return follows the writing of rows with the numbers below next.
+func (c *Counter) Return(ctx context.Context, next int64) error {
+	c.defaults.numberings[0].next = next
+	return c.defaults.Finish(ctx)
+}
+
+// Fillings returns how a table's first target fills its columns, with the value of each constant in that target's type.
+func (d *DDL) Fillings(ctx context.Context, table *Table) (defaults map[string]targets.Default, _ error) {
+	first, defaults := table.Stored[0], map[string]targets.Default{}
+	fillings, err := d.fillingsOf(ctx, first)
+	for i := 0; err == nil && i < len(fillings); i++ {
+		filling, at := targets.Default{Kind: fillings[i].Kind}, targets.FindColumn(table.Columns, fillings[i].Column)
+		if at < 0 {
+			continue
+		}
+		if filling.Kind == targets.Constant {
+			drawn, typ, failed := (&Defaults{ddl: d}).draw(ctx, first, fillings[i].Column)
+			cast := &targets.Batch{Width: 1}
+			if failed == nil {
+				failed = cast.AddCast(drawn, 0, 0, value.NewCast(typ, table.Columns[at].Type))
+			}
+			if pgerr.IsBadRow(failed) { // such as MySQL's zero date
+				filling.Kind = targets.Volatile
+			} else if err = failed; err == nil && !cast.Nulls.Has(0) {
+				filling.Value = append([]byte{}, cast.Data...)
+			}
+		}
+		defaults[table.Columns[at].Name] = filling
+	}
+	return defaults, err
 }

@@ -20,6 +20,7 @@ import (
 type DDL struct {
 	schema   *Schema
 	fillings map[*targets.Table][]targets.Filling
+	reached  map[[2]string]int64          // by table and column: the next number, where the transaction has given some out
 	moments  map[[2]string]*targets.Batch // by table and column: the transaction's now()
 }
 
@@ -164,17 +165,25 @@ func (d *DDL) AlterWithParent(ctx context.Context, table, parent *Table, a decla
 	if err == nil && parent != nil {
 		err = s.Catalog.Lock(ctx, lock.RowShare, parent.Destination)
 	}
+	for _, fact := range a.Unheld { // so that its copies are planned for
+		if a.Withheld == "" {
+			fact.Value = ""
+		}
+		s.Facts.Learn(fact.Subject, fact.Key, fact.Value)
+	}
 	if a.Kind == declared.SetDefault {
 		s.Facts.forgetOtherSpellings(table, a.Columns[0])
 	}
 	for i := 0; err == nil && i < len(table.Stored); i++ {
 		stored := table.Stored[i]
 		c := d.newChange(table.Destination, i, stored.Name, a)
+		if a.Deferred && stored.Link.DefersKeys {
+			c.Withheld = ""
+		}
 		if parent != nil {
 			at := slices.IndexFunc(parent.Places, func(p plan.Place) bool { return p.Target == c.Place.Target })
 			if at < 0 {
-				s.cfg.Notify(c.skipped(pgerr.New(pgerr.FeatureNotSupported, "%s is not routed there", parent.Name)))
-				continue
+				at, c.Withheld = 0, parent.Name+" is not routed there"
 			}
 			c.Parent, c.parent = parent.Places[at].Name, parent.Destination
 			c.parent.Places = parent.Places[at : at+1]
@@ -218,6 +227,9 @@ func (d *DDL) DropTables(ctx context.Context, dests []Destination, cascade bool)
 				return err
 			}
 			c := d.newChange(dest, i, stored.Name, declared.Alteration{Kind: declared.DropTable})
+			if i == 0 && dest.Expects != nil && !s.Catalog.IsNew(plan.Place{Target: place.Target, Name: stored.Name}) {
+				c.Expects, c.Was = dest.Expects, stored.Name
+			}
 			drops, referrers[c] = append(drops, c), stored.Referrers
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"copyfan/fanout/declared"
 	"copyfan/fanout/ingest"
 	"copyfan/fanout/lock"
+	"copyfan/fanout/step"
 	"copyfan/internal/pgerr"
 	"copyfan/targets"
 	"copyfan/targets/value"
@@ -24,6 +25,7 @@ type Defaults struct {
 	ddl        *DDL
 	table      *Table
 	dryRun     bool
+	always     bool // it numbers the rows of a single target too
 	filler     ingest.Filler
 	numberings []*numbering
 }
@@ -48,7 +50,8 @@ type Statement struct {
 func (d *DDL) Defaults(ctx context.Context, table *Table, st Statement) (*Defaults, error) {
 	f := &Defaults{ddl: d, table: table, dryRun: st.DryRun, Required: map[int]*pgerr.Error{}}
 	unfilled := d.unfilled(table)
-	if len(table.Stored) > 1 || d.restarts(table) {
+	f.always = table.Stored[0].Link.ReplacesRows() // which has no counters
+	if len(table.Stored) > 1 || f.always || d.restarts(table) {
 		if err := f.plan(ctx, st, unfilled); err != nil {
 			return nil, err
 		}
@@ -91,7 +94,7 @@ func (f *Defaults) valuesFor(ctx context.Context, column targets.Column, unfille
 	for _, c := range n.restarts {
 		delete(unfilled, c.Columns[0])
 	}
-	if len(f.table.Stored) == 1 && n.restarts == nil || unfilled[column.Name] != "" {
+	if len(f.table.Stored) == 1 && n.restarts == nil && !f.always || unfilled[column.Name] != "" {
 		return nil, nil
 	}
 	var first Stored
@@ -122,12 +125,12 @@ func (f *Defaults) valuesFor(ctx context.Context, column targets.Column, unfille
 	return nil, nil
 }
 
-// restartsOf returns the restarts of a column's counter, if nothing else about its default waits for the commit.
+// restartsOf returns the changes that move a column's counter, if nothing else about its default waits for the commit.
 func (d *DDL) restartsOf(table *Table, column targets.Column) (restarts []*change) {
 	for _, c := range waiting(d.schema.changes.byTable[table.Name]) {
 		switch {
 		case c.Kind != declared.SetCounter && c.Kind != declared.SetDefault, targets.FindColumn([]targets.Column{column}, c.Columns[0]) < 0:
-		case c.Restart:
+		case c.Kind == declared.SetCounter:
 			restarts = append(slices.DeleteFunc(restarts, func(earlier *change) bool { return earlier.link == c.link }), c)
 		default:
 			restarts = nil
@@ -187,7 +190,7 @@ func (f *Defaults) now(ctx context.Context, from Stored, column targets.Column) 
 
 // number goes on from the counter that is furthest ahead, so that no target meets a number which it has given before.
 func (f *Defaults) number(ctx context.Context, n *numbering) (ingest.Values, error) {
-	n.next = 1
+	n.next = max(1, f.ddl.reached[[2]string{f.table.Name, n.column}]) // a counter that goes by the rows has not seen those that wait
 	for i, c := range n.restarts {
 		if i == 0 || c.Next > n.next {
 			n.next = c.Next
@@ -214,6 +217,21 @@ func (f *Defaults) number(ctx context.Context, n *numbering) (ingest.Values, err
 	}), nil
 }
 
+// BindFilled binds a write whose rows get further columns from Defaults. It is keyed only if the client's columns hold the key.
+func (c *Catalog) BindFilled(s *step.Step, table *targets.Table, filled []targets.Column) (*step.Step, error) {
+	if s.Link.ReplacesRows() { // which takes no row that lacks them
+		s.Columns, s.Filled = slices.Concat(s.Columns, filled), len(filled)
+	}
+	if err := c.Bind(s, table); err != nil {
+		return nil, err
+	}
+	s.Keyed = s.Plan.Keyed() && !slices.ContainsFunc(filled, func(c targets.Column) bool { return slices.Contains(table.Key, c.Name) })
+	if len(filled) == s.Filled {
+		return s, nil
+	}
+	return s.Widened(filled)
+}
+
 // FillsMarks reports whether some of the statement's own columns get values for their DEFAULT markers.
 func (f *Defaults) FillsMarks() bool {
 	return slices.ContainsFunc(f.filler.Columns[:len(f.filler.Columns)-len(f.Columns)], func(values ingest.Values) bool { return values != nil })
@@ -231,6 +249,10 @@ func (f *Defaults) Source(source ingest.Source, width int) ingest.Source {
 func (f *Defaults) Finish(ctx context.Context) error {
 	for i := 0; !f.dryRun && i < len(f.numberings); i++ {
 		n := f.numberings[i]
+		if f.ddl.reached == nil {
+			f.ddl.reached = map[[2]string]int64{}
+		}
+		f.ddl.reached[[2]string{f.table.Name, n.column}] = n.next
 		for _, c := range n.restarts {
 			c.Next = n.next
 			f.ddl.schema.changes.touch(c)

@@ -85,8 +85,16 @@ func isRepeat(err error) bool {
 
 func (ed *editor) perform(ctx context.Context, c *change) error {
 	switch {
+	case c.Kind == declared.DropTable && c.Expects != nil:
+		return ed.dropUnchanged(ctx, c)
 	case c.Kind == declared.DropTable:
 		return ed.dropReferred(ctx, c.Place.Name)
+	case c.Kind == declared.VacateName:
+		return nil
+	case c.Kind == declared.RenameTable:
+		return ed.rename(ctx, c)
+	case c.Withheld != "":
+		return ed.skip(ctx, c, pgerr.New(pgerr.FeatureNotSupported, "%s", c.Withheld))
 	case c.Kind == declared.CreateTable && c.When == plan.AtCommit:
 		return rebuild{ed, c}.replace(ctx)
 	case c.Kind == declared.CreateTable:
@@ -126,8 +134,25 @@ func (ed *editor) skip(ctx context.Context, c *change, cause error) error {
 		ed.schema.Facts.pending.Learn(declared.TableSubject(c.Key()), declared.UnfilledKey(c.Columns[0], c.Place.Target), reason)
 		notice.Hint = "A load that leaves the column out will be refused."
 	}
-	ed.cfg.Notify(notice)
+	if c.Unheld != nil && err == nil {
+		notice.Hint = "copyfan holds the rule for what is written through it."
+		err = ed.schema.holdInstead(ctx, c)
+	}
+	if err == nil {
+		ed.cfg.Notify(notice)
+	}
 	return err
+}
+
+// holdInstead follows the skipping of a unique or foreign key. One that has waited among other work has been checked already.
+func (s *Schema) holdInstead(ctx context.Context, c *change) error {
+	if s.cfg.Scan != nil && !c.Unchecked && (c.When != plan.AtCommit || s.IsOneChange()) {
+		if err := s.checkConstraint(ctx, c); err != nil {
+			return err
+		}
+	}
+	s.Facts.learnAll(c.Unheld)
+	return nil
 }
 
 func (ed *editor) create(ctx context.Context, c *change, name targets.Name) error {

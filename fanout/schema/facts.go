@@ -48,6 +48,12 @@ func (f *Facts) Learn(subject, key, value string) {
 	}
 }
 
+func (f *Facts) learnAll(facts []declared.Fact) {
+	for _, fact := range facts {
+		f.Learn(fact.Subject, fact.Key, fact.Value)
+	}
+}
+
 func (f *Facts) definition(ctx context.Context, target, table string) (declared.Definition, error) {
 	facts, err := f.Of(ctx, declared.DefinitionSubject(target, table))
 	if err != nil {

@@ -118,7 +118,7 @@ func (c *Catalog) look(ctx context.Context, asker Identity, home, place plan.Pla
 	}
 	// A table that is to go at the commit has been released, but another spelling may still find it.
 	fate := c.schema.changes.lastCreateOrDrop(s.stored)
-	if s.owned() && !asker.answers(s.owner) || fate != nil && fate.Kind == declared.DropTable {
+	if s.owned() && !asker.answers(s.owner) || fate != nil && fate.Vacates() {
 		s.table, s.missing, s.taken = nil, s.refusal(asker, pgerr.UndefinedTable, "relation %q does not exist"), true
 	}
 	return s, facts, err

@@ -28,6 +28,16 @@ type rehearsedTable struct {
 	preview *targets.Table // which the target can plan for, or nil if it has no limits of its own
 }
 
+// fillings are those that a dry run can make up without the target.
+func (t *rehearsedTable) fillings() (all []targets.Filling) {
+	for _, c := range t.made.Columns {
+		if c.Default != nil && (c.Default.Kind == targets.Counter || c.Default.Kind == targets.RandomUUID) {
+			all = append(all, targets.Filling{Column: c.Name, Kind: c.Default.Kind})
+		}
+	}
+	return all
+}
+
 // find returns the last that the dry run, if there is one, has done to a place, or nil.
 func (r *Rehearsal) find(place plan.Place) *rehearsedTable {
 	if r != nil {

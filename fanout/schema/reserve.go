@@ -94,7 +94,7 @@ func (d *DDL) claim(ctx context.Context, c *change) error {
 	}
 	owner.Database = c.Database
 	spellings := []plan.Place{c.StoredPlace()}
-	if c.HasShadow() && c.Stored.Table != c.Place.Name.Table { // it may be renamed to either
+	if c.Present() != c.Stored && c.Stored.Table != c.Place.Name.Table { // it may be renamed to either
 		spellings = append(spellings, c.Place)
 	}
 	for _, stored := range spellings {

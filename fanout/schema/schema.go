@@ -15,6 +15,8 @@ type Config struct {
 	Notify  func(pgerr.Notice)
 	// Rehearsal returns where DDL goes in place of the targets and the ledger, or nil outside a dry run.
 	Rehearsal func() *Rehearsal
+	// Scan is nil for a load that has been taken over.
+	Scan Scan
 }
 
 // Schema belongs to the goroutine of its transaction.

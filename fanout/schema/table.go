@@ -20,6 +20,9 @@ type Destination struct {
 	Stream   bool           // commit: stream
 	Options  targets.Options
 
+	// Expects, when set, makes DropTables fail with 40001 unless the first place holds just those rows.
+	Expects *plan.Expectation
+
 	Asker Identity
 	// Database is the one that has the table's facts, unless all do. A lookup makes it that of the table's owner.
 	Database string

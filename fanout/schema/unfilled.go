@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
@@ -52,7 +53,10 @@ func (d *DDL) unfilled(table *Table) declared.Facts {
 	return reasons
 }
 
+// ErrUnfilled is the cause of a refusal to leave out a column whose default a target has not got.
+var ErrUnfilled = errors.New("a column is unfilled")
+
 func needsValues(table *Table, column, reason string) *pgerr.Error {
 	return pgerr.New(pgerr.FeatureNotSupported, "column %q of %s needs a value in every row: %s", column, table.Name, reason).
-		WithHint("Give its values in the input, or change its default with ALTER TABLE.")
+		WithHint("Give its values in the input, or change its default with ALTER TABLE.").WithCause(ErrUnfilled)
 }

@@ -23,15 +23,3 @@ func (d *Dir) PrivateRows() (*Rows, error) {
 	file, err := d.Scratch()
 	return &Rows{dir: d, name: "of a statement", file: file}, err
 }
-
-// Keep drops all but the first segments of private rows, and gives their space back.
-func (r *Rows) Keep(segments int) {
-	if segments >= len(r.segments) {
-		return
-	}
-	r.segments = r.segments[:segments]
-	size := r.Size()
-	r.dir.spool.used.Add(size - r.file.size)
-	r.file.size = size
-	_ = r.file.file.Truncate(size) // later rows overwrite what stays
-}

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -44,6 +45,9 @@ func Open(root string, quota int64, bucket *Bucket) (*Spool, error) {
 
 // Used is the number of bytes that count against the quota.
 func (s *Spool) Used() int64 { return s.used.Load() }
+
+// Room is how many more it may take.
+func (s *Spool) Room() int64 { return cmp.Or(s.quota, math.MaxInt64) - s.Used() }
 
 // Entry is a load's directory as a listing found it.
 type Entry struct {

@@ -29,6 +29,10 @@ type Config struct {
 	Spool    Spool  `yaml:"spool"`
 	LogLevel string `yaml:"log_level"`
 
+	// Workbench is auto, off or a URL. WorkbenchExtensions may be created there though they are not trusted.
+	Workbench           string   `yaml:"workbench"`
+	WorkbenchExtensions []string `yaml:"workbench_extensions"`
+
 	TLS *TLS `yaml:"tls"`
 	// InsecureWithoutTLS allows an address other than loopback with no TLS.
 	InsecureWithoutTLS bool   `yaml:"insecure_without_tls"`
@@ -78,6 +82,7 @@ type Limits struct {
 	Unauthenticated    int           `yaml:"unauthenticated"`
 	MessageSize        Size          `yaml:"message_size"`
 	RowSize            Size          `yaml:"row_size"`
+	Borrowed           Size          `yaml:"borrowed"`
 	LoginTime          time.Duration `yaml:"login_time"`
 	IdleInCopy         time.Duration `yaml:"idle_in_copy"`
 	IdleInTransaction  time.Duration `yaml:"idle_in_transaction"`

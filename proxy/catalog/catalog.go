@@ -71,5 +71,11 @@ func Concerns(q *statement.CatalogQuery) bool {
 
 func refusal() error {
 	return pgerr.New(pgerr.FeatureNotSupported, "copyfan does not support this query of the system catalogs").
-		WithHint("Name a real PostgreSQL as `upstream` in the config. Without one, copyfan answers only simple queries about tables, columns and types.")
+		WithHint("Without its workbench, copyfan answers only simple queries about tables, columns and types.")
+}
+
+// ShowsTableOIDs reports whether a query's result may have the OID of a table.
+func ShowsTableOIDs(q *statement.CatalogQuery) bool {
+	return slices.ContainsFunc(q.Headings, func(heading string) bool { return heading == "oid" || heading == "attrelid" }) &&
+		slices.ContainsFunc(q.From, func(s statement.CatalogSource) bool { return s.Name == "pg_class" || s.Name == "pg_attribute" })
 }

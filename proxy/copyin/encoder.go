@@ -71,15 +71,18 @@ func (e *Encoder) AppendRow(dst []byte, b *targets.Batch, row int) ([]byte, erro
 		if i > 0 {
 			dst = append(dst, e.cfg.Options.Delimiter)
 		}
-		canonical, null := b.Field(row, i)
-		dst = e.appendValue(dst, i, canonical, null)
+		if canonical, null := b.Field(row, i); null && b.Defaults.Has(row*b.Width+i) {
+			dst = append(dst, e.cfg.Options.Default...)
+		} else {
+			dst = e.appendValue(dst, i, canonical, null)
+		}
 	}
 	return e.endLine(dst, start)
 }
 
 // AppendRows is AppendRow for a whole batch. It is quicker for columns of text in the text format.
 func (e *Encoder) AppendRows(dst []byte, b *targets.Batch) (_ []byte, err error) {
-	if e.joiner == nil {
+	if e.joiner == nil || !b.Defaults.Empty() {
 		for row := 0; row < b.Len() && err == nil; row++ {
 			dst, err = e.AppendRow(dst, b, row)
 		}

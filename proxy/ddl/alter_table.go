@@ -68,7 +68,7 @@ func (s definer) setDefault(ctx context.Context, t scope.Table, action statement
 	if err := s.giveDefault(ctx, t.FullName(), &c, action.Default); err != nil {
 		return err
 	}
-	s.noteUnfilled(t.Destination, c)
+	s.noteDefault(t.Destination, c)
 	if err := s.Txn.DDL.Alter(ctx, t.Table, declared.Alteration{Kind: declared.SetDefault, Columns: []string{c.Name}, Default: c.Default}); err != nil {
 		return err
 	}

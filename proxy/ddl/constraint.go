@@ -10,6 +10,7 @@ import (
 	"copyfan/internal/pgerr"
 	"copyfan/proxy/scope"
 	"copyfan/proxy/statement"
+	"copyfan/targets"
 )
 
 // maxNameBytes is the longest name in PostgreSQL.
@@ -44,6 +45,8 @@ func (s definer) addConstraint(ctx context.Context, t scope.Table, c statement.C
 	}
 	if slices.ContainsFunc(c.Columns, t.Omits) {
 		c.Obstacle = "a generated column"
+	} else if c.Kind == statement.ForeignKey {
+		c.Obstacle = "" // its actions are the workbench's
 	}
 	a := declared.Alteration{Kind: declared.AddIndex, Name: c.Name, Columns: c.Columns, Unique: c.Kind == statement.Unique, IfNotExists: ifNotExists}
 	var parent scope.Table
@@ -51,19 +54,25 @@ func (s definer) addConstraint(ctx context.Context, t scope.Table, c statement.C
 	case c.Obstacle != "":
 	case c.Kind == statement.PrimaryKey:
 		a.Kind = declared.AddKey
+		s.Txn.Facts.Learn(t.Subject(), keyFact, declared.Encode(c.Columns))
 	case c.Kind == statement.ForeignKey:
-		if parent, err = s.ResolveTable(ctx, c.Parent); err != nil {
+		if parent, err = s.ResolveStored(ctx, c.Parent); err != nil {
 			return err
 		}
 		if c.Obstacle, err = referTo(parent, &a, c); err != nil {
 			return err
 		}
+		c.Parent, c.ParentColumns = parent.FullName(), a.ParentColumns
+		s.Txn.Facts.Learn(parent.Subject(), referredFact+t.Name, declared.Encode(nameOf(t)))
+	}
+	if a.Unheld = ruleFacts(t, parent, c, a.Withheld != ""); c.Obstacle == "" && c.Kind != statement.PrimaryKey {
+		s.Txn.Facts.Learn(t.Subject(), spelledFact+c.Name, spellConstraint(c))
 	}
 	switch {
 	case c.Obstacle != "" && c.Kind == statement.PrimaryKey:
 		return pgerr.Unsupported("a primary key with "+c.Obstacle, "List plain columns in PRIMARY KEY.")
 	case c.Obstacle != "":
-		s.Client.Warn("the %s %s on %s was skipped: copyfan cannot pass on %s", c.Kind, c.Name, t.Name, c.Obstacle)
+		s.warnOfLoss("the %s %s on %s was skipped: copyfan cannot pass on %s", c.Kind, c.Name, t.Name, c.Obstacle)
 	default:
 		if err = requireColumns(t, c.Columns); err == nil {
 			err = s.Txn.DDL.AlterWithParent(ctx, t.Table, parent.Table, a)
@@ -71,17 +80,20 @@ func (s definer) addConstraint(ctx context.Context, t scope.Table, c statement.C
 	}
 	t.Facts[scope.ConstraintFact+c.Name] = string(c.Kind) // for the statement's next constraint
 	s.Txn.Facts.Learn(t.Subject(), scope.ConstraintFact+c.Name, string(c.Kind))
+	s.noteIndex(t, c)
+	return err
+}
+
+// noteIndex lets DROP INDEX find the table.
+func (s definer) noteIndex(t scope.Table, c statement.Constraint) {
 	if c.Kind == statement.Index || c.Kind == statement.Unique {
 		s.Txn.Facts.Learn(subjectOf(indexSubject, statement.Name{Schema: t.Routed.Schema, Table: c.Name}, t.Database), tableFact, t.Routed.Name)
 	}
-	return err
 }
 
 // referTo makes an alteration a foreign key, or else says what is in the way.
 func referTo(parent scope.Table, a *declared.Alteration, c statement.Constraint) (obstacle string, err error) {
 	switch {
-	case parent.IsPartitioned():
-		return "a reference to a partitioned table", nil
 	case slices.ContainsFunc(c.ParentColumns, parent.Omits):
 		return "a generated column", nil
 	case c.ParentColumns == nil:
@@ -92,7 +104,81 @@ func referTo(parent scope.Table, a *declared.Alteration, c statement.Constraint)
 			WithHint("List the columns that it refers to.")
 	}
 	a.Kind, a.ParentColumns, a.OnDelete, a.OnUpdate = declared.AddForeignKey, c.ParentColumns, c.OnDelete, c.OnUpdate
+	switch a.Unchecked = c.NotValid; {
+	case parent.IsPartitioned():
+		a.Withheld = "it refers to a partitioned table"
+	case c.NotValid:
+		a.Withheld = "the target would check the rows that are there"
+	case c.MatchFull || c.SetsSome:
+		a.Withheld = "copyfan cannot pass on all its clauses"
+	case c.Deferrable:
+		a.Withheld, a.Deferred = "the target would check it at once", true
+	}
 	return "", requireColumns(parent, c.ParentColumns)
+}
+
+// ruleFacts are those that make a unique or foreign key a rule of copyfan's own.
+func ruleFacts(t, parent scope.Table, c statement.Constraint, withheld bool) []declared.Fact {
+	rule := declared.Fact{Subject: t.Subject(), Key: declared.Rule + c.Name}
+	switch {
+	case c.Obstacle != "":
+		return nil
+	case c.Kind == statement.Unique:
+		rule.Value = declared.Encode(scope.Rule{Kind: scope.UniqueRule})
+		return []declared.Fact{rule}
+	case c.Kind == statement.ForeignKey:
+		rule.Value = declared.Encode(scope.Rule{
+			Kind: scope.ForeignKey, Columns: c.Columns, Parent: nameOf(parent), ParentColumns: c.ParentColumns,
+			Deferrable: c.Deferrable, Deferred: c.Deferred, MatchFull: c.MatchFull, Withheld: withheld,
+		})
+		return []declared.Fact{rule, {Subject: parent.Subject(), Key: referrerKey(t, c.Name), Value: declared.Encode(nameOf(t))}}
+	}
+	return nil
+}
+
+// referredFact begins the key of a table's fact that another has been given a foreign key to it, whoever holds that.
+const referredFact = "referred "
+
+func referrerKey(t scope.Table, constraint string) string {
+	return declared.Referrer + t.Name + " " + constraint
+}
+
+func nameOf(t scope.Table) targets.Name {
+	return targets.Name{Schema: t.Routed.Schema, Table: t.Routed.Name}
+}
+
+// forgetRule follows the end of a constraint.
+func (s definer) forgetRule(ctx context.Context, t scope.Table, name string) error {
+	s.Txn.Facts.Learn(t.Subject(), spelledFact+name, "")
+	s.Txn.Facts.Learn(t.Subject(), declared.Rule+name, "")
+	rule := t.Rules().ByName[name]
+	if rule.Kind != scope.ForeignKey {
+		return nil
+	}
+	parent, err := s.Unrestricted().ResolveStored(ctx, statement.Name{Schema: rule.Parent.Schema, Table: rule.Parent.Table})
+	if err == nil {
+		s.Txn.Facts.Learn(parent.Subject(), referrerKey(t, name), "")
+	} else if pgerr.Is(err, pgerr.UndefinedTable) {
+		return nil
+	}
+	return err
+}
+
+// loseTrigger stands for a trigger or a rule that the workbench has not got. The table takes no rows until it is dropped.
+func (s definer) loseTrigger(ctx context.Context, st statement.Trigger) error {
+	tables, err := s.findAltered(ctx, st.Tag+" "+st.Name, st.Table, true)
+	switch {
+	case st.Drop && pgerr.Is(err, pgerr.UndefinedTable):
+		return nil
+	case err != nil || tables == nil:
+		return err
+	case st.Drop:
+		s.Txn.Facts.Learn(tables[0].Subject(), declared.Rule+st.Name, "")
+	default:
+		s.Txn.Facts.Learn(tables[0].Subject(), declared.Rule+st.Name, declared.Encode(scope.Rule{Kind: scope.LostRule}))
+		s.Client.Warn("%s %s cannot be run, so %s takes no more changes through copyfan until it is dropped", st.Tag, st.Name, tables[0].Name)
+	}
+	return nil
 }
 
 func requireColumns(t scope.Table, names []string) error {
@@ -124,17 +210,17 @@ func constraintName(t scope.Table, c statement.Constraint) string {
 }
 
 func (s definer) dropConstraint(ctx context.Context, t scope.Table, drop statement.DropConstraint) error {
-	name := drop.Name
+	name, rule := drop.Name, t.Rules().ByName[drop.Name]
 	switch kind := statement.ConstraintKind(t.Facts[scope.ConstraintFact+name]); {
 	case kind == statement.PrimaryKey, kind == "" && name == t.Routed.Name+"_pkey" && t.Key != nil:
 		s.Client.Warn("the primary key %s of %s was not dropped: it stays for as long as the table", name, t.Name)
 		return nil
-	case kind != statement.Check && kind != statement.Exclusion:
-		a := declared.Alteration{Kind: declared.DropConstraint, Name: name, IfExists: drop.IfExists && kind == ""}
+	case kind != statement.Check && kind != statement.Exclusion && (!rule.Withheld || rule.Deferrable):
+		a := declared.Alteration{Kind: declared.DropConstraint, Name: name, IfExists: drop.IfExists && kind == "" || rule.Withheld}
 		if err := s.Txn.DDL.Alter(ctx, t.Table, a); err != nil {
 			return err
 		}
 	}
 	s.Txn.Facts.Learn(t.Subject(), scope.ConstraintFact+name, "")
-	return nil
+	return s.forgetRule(ctx, t, name)
 }

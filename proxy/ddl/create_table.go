@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strconv"
 
 	"copyfan/fanout/declared"
 	"copyfan/fanout/schema"
@@ -78,14 +77,11 @@ func (s definer) defineTable(ctx context.Context, routed router.Table, st statem
 		}
 	}
 	for _, name := range t.key {
-		switch c := t.column(name); {
-		case c == nil:
+		c := t.column(name)
+		if c == nil {
 			return nil, pgerr.New(pgerr.UndefinedColumn, "column %q named in key does not exist", name)
-		case c.generated:
-			return nil, pgerr.Unsupported("a generated column in a primary key", "Make it a plain column, and load its values.")
-		default:
-			c.NotNull = true
 		}
+		c.NotNull = true
 	}
 	return t, nil
 }
@@ -128,7 +124,7 @@ func (s definer) inherit(ctx context.Context, t *newTable, name statement.Name, 
 	}
 	for _, c := range columns {
 		if c.counts() {
-			c.Default, c.Unfilled = nil, sharedSequence(parent.Name)
+			c.Default, c.Unfilled, c.spelled = nil, sharedSequence(parent.Name), parent.Facts[scope.DefaultFact+c.Name]
 		}
 		if same := t.column(c.Name); same != nil {
 			same.NotNull = same.NotNull || c.NotNull
@@ -163,7 +159,7 @@ func (s definer) copyColumns(ctx context.Context, t *newTable, like statement.Li
 		t.key = source.Key
 	}
 	if like.More {
-		s.Client.Warn("%s takes no index or constraint from %s but the primary key", t.routed, source.Name)
+		s.warnOfLoss("%s takes no index or constraint from %s but the primary key", t.routed, source.Name)
 	}
 	return nil
 }
@@ -182,8 +178,8 @@ func (s definer) columnsOf(ctx context.Context, name statement.Name) (scope.Tabl
 	definition, err := s.Txn.Catalog.Definition(ctx, t.Table)
 	unfilled := t.Required()
 	var columns []newColumn
-	for _, c := range t.WithGenerated() {
-		column := newColumn{ColumnDef: targets.ColumnDef{Name: c.Name, Type: c.Type, NotNull: c.NotNull}, Unfilled: unfilled[c.Name], generated: c.Generated}
+	for _, c := range t.Columns {
+		column := newColumn{ColumnDef: targets.ColumnDef{Name: c.Name, Type: c.Type, NotNull: c.NotNull}, Unfilled: unfilled[c.Name]}
 		if def := definition.Column(c.Name); def != nil {
 			column.Default = def.Default
 		} else if c.HasDefault {
@@ -198,14 +194,9 @@ func (s definer) columnsOf(ctx context.Context, name statement.Name) (scope.Tabl
 func (s definer) makeTable(ctx context.Context, destination schema.Destination, t *newTable, st statement.CreateTable) error {
 	subject := destination.Subject()
 	var stored []targets.ColumnDef
-	for i, c := range t.columns {
-		if c.generated {
-			s.Txn.Facts.Learn(subject, declared.Generated+c.Name, strconv.Itoa(i))
-			s.Client.Warn("%s was created without its generated column %q: copyfan does not evaluate expressions", t.routed, c.Name)
-			continue
-		}
-		if stored = append(stored, c.ColumnDef); c.Unfilled != "" {
-			s.noteUnfilled(destination, c)
+	for _, c := range t.columns {
+		if stored = append(stored, c.ColumnDef); c.Unfilled != "" || c.spelled != "" {
+			s.noteDefault(destination, c)
 		}
 	}
 	if err := s.Txn.DDL.CreateTable(ctx, destination, stored, t.key); err != nil {

@@ -10,11 +10,22 @@ import (
 )
 
 // A definer runs DDL in one scope.
-type definer struct{ *scope.Scope }
+type definer struct {
+	*scope.Scope
+	// mirroring is set when the workbench has run the DDL, and holds whatever the targets do not get.
+	mirroring bool
+}
+
+// warnOfLoss tells the client of something that is left out.
+func (s definer) warnOfLoss(format string, args ...any) {
+	if !s.mirroring {
+		s.Client.Warn(format, args...)
+	}
+}
 
 // Run runs one statement. In a dry run, the transaction keeps its changes to the session.
 func Run(ctx context.Context, in *scope.Scope, st statement.DDL) (err error) {
-	s := definer{in}
+	s := definer{Scope: in}
 	if err := s.RequireDDL(st.CommandTag()); err != nil {
 		return err
 	}
@@ -25,6 +36,9 @@ func Run(ctx context.Context, in *scope.Scope, st statement.DDL) (err error) {
 	case statement.DropTable:
 		err = s.dropTable(ctx, st)
 	case statement.CreateSchema: // a target that has schemas gets each with its first table
+		s.list(Ident{Kind: Namespace, Schema: st.Name}, Entry{})
+	case statement.Trigger:
+		err = s.loseTrigger(ctx, st)
 	case statement.AlterTable:
 		err = s.alterTable(ctx, st)
 	case statement.CreateIndex:
@@ -32,7 +46,9 @@ func Run(ctx context.Context, in *scope.Scope, st statement.DDL) (err error) {
 	case statement.CreateType:
 		err = s.createType(ctx, st)
 	case statement.CreateSequence:
-		err = s.createSequence(ctx, st, st.Sequence.Name)
+		if err = s.createSequence(ctx, st, st.Sequence.Name); err == nil {
+			s.listNew(Sequence, st.Sequence.Name)
+		}
 	case statement.RestartSequence:
 		err = s.moveSequence(ctx, st.Name, st.With, st.IfExists)
 	case statement.CreateView:

@@ -2,7 +2,6 @@ package ddl
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"strings"
 
@@ -72,15 +71,50 @@ func (s definer) dropTables(ctx context.Context, named []scope.Table, cascade bo
 	if err := s.warnOfRowsThatStay(ctx, named, tables); err != nil {
 		return err
 	}
+	if err := s.letGo(ctx, tables, cascade); err != nil {
+		return err
+	}
 	var destinations []schema.Destination
 	for _, t := range tables {
+		s.unlistTable(t)
 		destinations = append(destinations, t.Destination)
-		s.Txn.Facts.Learn(subjectOfSchema(t.Routed.Schema, t.Database), t.Routed.Name, "")
 		for parent := range t.Facts.Under(declared.Parent) {
 			s.Txn.Facts.Learn(declared.TableSubject(declared.Key(parent, t.Database)), declared.Child+t.Name, "")
 		}
 	}
 	return s.Txn.DDL.DropTables(ctx, destinations, cascade)
+}
+
+// letGo ends the foreign keys that copyfan holds, from and to some tables that are dropped.
+func (s definer) letGo(ctx context.Context, tables []scope.Table, cascade bool) error {
+	for _, t := range tables {
+		for name := range t.Rules().ByName {
+			if err := s.forgetRule(ctx, t, name); err != nil {
+				return err
+			}
+		}
+		for _, name := range t.Rules().Referrers {
+			child, err := s.Unrestricted().ResolveStored(ctx, statement.Name{Schema: name.Schema, Table: name.Table})
+			if pgerr.Is(err, pgerr.UndefinedTable) || err == nil && child.IsAmong(tables) {
+				continue
+			} else if err != nil {
+				return err
+			}
+			for constraint, rule := range child.Rules().ByName {
+				if rule.Parent != nameOf(t) {
+					continue
+				}
+				if !cascade {
+					return pgerr.New(pgerr.DependentObjectsExist, "cannot drop table %s because other objects depend on it", t.Name).
+						WithDetail("Table %s refers to it.", child.Name).WithHint("Use DROP ... CASCADE to drop the foreign keys too.")
+				}
+				for _, key := range []string{declared.Rule, spelledFact, scope.ConstraintFact} {
+					s.Txn.Facts.Learn(child.Subject(), key+constraint, "")
+				}
+			}
+		}
+	}
+	return nil
 }
 
 // warnOfRowsThatStay does not refuse, because pg_restore --clean drops each partition before its parent.
@@ -139,6 +173,7 @@ func (s definer) dropObject(ctx context.Context, kind string, name statement.Nam
 		s.Client.Warn("CASCADE was skipped: the columns that use %s stay as they are", o.name)
 	}
 	s.Txn.Facts.Learn(o.subject, "", "")
+	s.unlist(Ident{Kind(strings.TrimSpace(kind)), o.name.Schema, o.name.Table})
 	return nil
 }
 
@@ -148,7 +183,7 @@ func (s definer) dropIndex(ctx context.Context, name statement.Name, ifExists bo
 		return err
 	}
 	if o.exists() {
-		t, err := s.ResolveTable(ctx, statement.Name{Schema: o.name.Schema, Table: o.facts[tableFact]})
+		t, err := s.ResolveStored(ctx, statement.Name{Schema: o.name.Schema, Table: o.facts[tableFact]})
 		if err == nil && t.Facts[scope.ConstraintFact+name.Table] != "" {
 			s.Txn.Facts.Learn(o.subject, "", "")
 			return s.dropConstraint(ctx, t, statement.DropConstraint{Name: name.Table})
@@ -165,16 +200,12 @@ func (s definer) dropIndex(ctx context.Context, name statement.Name, ifExists bo
 
 // dropSchema drops, under cascade, the tables that were created in a schema through copyfan.
 func (s definer) dropSchema(ctx context.Context, schema string, st statement.Drop) error {
-	created := declared.Facts{}
-	for _, database := range s.databases() {
-		facts, err := s.Txn.Facts.Of(ctx, subjectOfSchema(schema, database))
-		if err != nil {
-			return err
-		}
-		maps.Copy(created, facts)
+	created, err := s.createdIn(ctx, schema)
+	if err != nil {
+		return err
 	}
 	var tables []scope.Table
-	for _, name := range created.Keys() {
+	for _, name := range created {
 		if t, err := s.findAnywhere(ctx, statement.Name{Schema: schema, Table: name}); err == nil {
 			tables = append(tables, t)
 		} else if !pgerr.Is(err, pgerr.UndefinedTable) {
@@ -189,5 +220,6 @@ func (s definer) dropSchema(ctx context.Context, schema string, st statement.Dro
 			WithDetail("It holds table %s.", tables[0].Name).WithHint("Use DROP ... CASCADE to drop its tables too.")
 	}
 	s.Client.Warn("schema %s stays in its targets, with any table that was not created through copyfan", schema)
+	s.unlist(Ident{Kind: Namespace, Schema: schema})
 	return s.dropTables(ctx, tables, true)
 }

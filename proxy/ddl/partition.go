@@ -46,5 +46,7 @@ func (s definer) adopt(parent, child scope.Table) {
 	if parent.IsPartitioned() {
 		notice.Hint = "To keep all rows in " + parent.Name + ", load them there, as a dump made with --load-via-partition-root does."
 	}
-	s.Client.Notify(notice)
+	if parent.Facts[declared.Child+child.Name] == "" {
+		s.Client.Notify(notice)
+	}
 }

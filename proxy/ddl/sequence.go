@@ -15,6 +15,7 @@ import (
 	"copyfan/proxy/scope"
 	"copyfan/proxy/statement"
 	"copyfan/targets"
+	"copyfan/targets/pgfamily"
 )
 
 // A sequence becomes the counter of the first column whose default it is. These are its facts.
@@ -22,6 +23,8 @@ const (
 	tableFact     = "table"
 	nextFact      = "next"
 	irregularFact = "irregular"
+	// reachedFact is its next value, where no target's counter says so.
+	reachedFact = "reached"
 )
 
 func sharedSequence(table string) string { return "its sequence is the counter of " + table }
@@ -60,6 +63,7 @@ func (s definer) giveCounter(ctx context.Context, table statement.Name, c *newCo
 	if err != nil {
 		return err
 	}
+	c.spelled = "nextval(" + pgfamily.Quote(quoted(o.name)) + ")"
 	holder, column, err := s.holderOf(ctx, o)
 	switch {
 	case err != nil:
@@ -72,7 +76,7 @@ func (s definer) giveCounter(ctx context.Context, table statement.Name, c *newCo
 		c.Unfilled = "its sequence was not created through copyfan"
 	default:
 		c.Default = &targets.Default{Kind: targets.Counter}
-		if start, _ := strconv.ParseInt(cmp.Or(o.facts[nextFact], "1"), 10, 64); start != 1 {
+		if start, _ := strconv.ParseInt(cmp.Or(o.facts[reachedFact], o.facts[nextFact], "1"), 10, 64); start != 1 {
 			c.start = &start
 		}
 		s.Txn.Facts.Learn(o.subject, tableFact, declared.Encode(targets.Name{Schema: table.Schema, Table: table.Table}))
@@ -87,7 +91,7 @@ func (s definer) holderOf(ctx context.Context, sequence object) (scope.Table, st
 	if err != nil || name.Table == "" {
 		return scope.Table{}, "", err
 	}
-	t, err := s.ResolveTable(ctx, statement.Name{Schema: name.Schema, Table: name.Table})
+	t, err := s.ResolveStored(ctx, statement.Name{Schema: name.Schema, Table: name.Table})
 	if pgerr.Is(err, pgerr.UndefinedTable) {
 		return t, "", nil
 	}
@@ -103,7 +107,7 @@ func (s definer) startCounter(ctx context.Context, t scope.Table, c newColumn) e
 
 // Setval is the function setval.
 func Setval(ctx context.Context, in *scope.Scope, args []string) (*string, error) {
-	s := definer{in}
+	s := definer{Scope: in}
 	if err := s.RequireWritable("setval()"); err != nil {
 		return nil, err
 	}
@@ -131,6 +135,10 @@ func (s definer) moveSequence(ctx context.Context, name statement.Name, next int
 	if err == nil && column == "" {
 		t, column, err = s.findCounter(ctx, name)
 	}
+	movable := err == nil && o.exists() && (column != "" || s.mayChange(o) == nil)
+	if movable {
+		s.Txn.Facts.Learn(o.subject, reachedFact, strconv.FormatInt(next, 10))
+	}
 	switch {
 	case err != nil:
 		return err
@@ -138,8 +146,9 @@ func (s definer) moveSequence(ctx context.Context, name statement.Name, next int
 		return s.Txn.DDL.Alter(ctx, t.Table, declared.Alteration{Kind: declared.SetCounter, Columns: []string{column}, Next: next})
 	case !o.exists() && ifExists:
 		return s.skipAbsent("relation", name.Table)
-	case o.exists() && s.mayChange(o) == nil:
+	case movable:
 		s.Txn.Facts.Learn(o.subject, nextFact, strconv.FormatInt(next, 10))
+		return nil
 	}
 	s.Client.Warn("sequence %s was set in no target: it is not the counter of a column in a table of yours", name)
 	return nil
@@ -149,7 +158,7 @@ func (s definer) moveSequence(ctx context.Context, name statement.Name, next int
 func (s definer) findCounter(ctx context.Context, name statement.Name) (scope.Table, string, error) {
 	stem, ok := strings.CutSuffix(name.Table, "_seq")
 	for end := strings.LastIndexByte(stem, '_'); ok && end > 0; end = strings.LastIndexByte(stem[:end], '_') {
-		t, err := s.ResolveTable(ctx, statement.Name{Schema: name.Schema, Table: stem[:end]})
+		t, err := s.ResolveStored(ctx, statement.Name{Schema: name.Schema, Table: stem[:end]})
 		if pgerr.Is(err, pgerr.UndefinedTable) || pgerr.Is(err, pgerr.InsufficientPrivilege) {
 			continue
 		} else if err != nil {
@@ -181,14 +190,14 @@ func SerialSequence(ctx context.Context, s *scope.Scope, args []string) (*string
 
 // NamesCounter reports whether a sequence is named after the counter of a routed table.
 func NamesCounter(ctx context.Context, s *scope.Scope, sequence statement.Name) (bool, error) {
-	_, column, err := definer{s}.findCounter(ctx, sequence)
+	_, column, err := definer{Scope: s}.findCounter(ctx, sequence)
 	return column != "", err
 }
 
 // CounterStart returns the START of the sequence that is named after a column, or nil if none was declared.
 func CounterStart(ctx context.Context, s *scope.Scope, t *schema.Table, column string) (*int64, error) {
 	schema, table, _ := strings.Cut(t.Name, ".")
-	o, err := definer{s}.findObject(ctx, sequenceSubject, statement.Name{Schema: schema, Table: table + "_" + column + "_seq"})
+	o, err := definer{Scope: s}.findObject(ctx, sequenceSubject, statement.Name{Schema: schema, Table: table + "_" + column + "_seq"})
 	if start, unset := strconv.ParseInt(o.facts[nextFact], 10, 64); unset == nil {
 		return &start, err
 	}

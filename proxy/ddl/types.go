@@ -10,6 +10,7 @@ import (
 	"copyfan/fanout/declared"
 	"copyfan/fanout/schema"
 	"copyfan/proxy/expr"
+	"copyfan/proxy/scope"
 	"copyfan/proxy/statement"
 	"copyfan/targets"
 	"copyfan/targets/value"
@@ -20,9 +21,9 @@ import (
 type newColumn struct {
 	targets.ColumnDef
 	// Unfilled is why the column has not got the default that was declared.
-	Unfilled  string `json:"unfilled,omitempty"`
-	generated bool
-	start     *int64 // of its counter, unless that is 1
+	Unfilled string `json:"unfilled,omitempty"`
+	spelled  string // its default
+	start    *int64 // of its counter, unless that is 1
 }
 
 const columnFact = "column"
@@ -49,16 +50,14 @@ func (s definer) createType(ctx context.Context, st statement.CreateType) error 
 		column.Type.Name = statement.QuoteIfNeeded(o.name.Schema) + "." + statement.QuoteIfNeeded(o.name.Table)
 	}
 	s.Txn.Facts.Learn(o.subject, columnFact, declared.Encode(column))
-	if st.Checked {
-		s.Client.Warn("domain %s was created without its CHECK constraints: copyfan does not evaluate expressions", o.name)
-	}
+	s.listNew(Type, o.name)
 	return nil
 }
 
 // resolveType gives a column of an enum or a domain what that type stands for.
 func (s definer) resolveType(ctx context.Context, def statement.ColumnDef) (newColumn, error) {
-	column := newColumn{ColumnDef: targets.ColumnDef{Name: def.Name, Type: def.Type, NotNull: def.NotNull}, generated: def.Generated}
-	if def.Type.Kind != value.Other {
+	column := newColumn{ColumnDef: targets.ColumnDef{Name: def.Name, Type: def.Type, NotNull: def.NotNull}}
+	if def.Type.Kind != value.Other || s.mirroring {
 		return column, nil
 	}
 	o, err := s.findObject(ctx, typeSubject, def.TypeName)
@@ -68,14 +67,14 @@ func (s definer) resolveType(ctx context.Context, def statement.ColumnDef) (newC
 	if !o.exists() {
 		// It may be an extension's, or an enum or a domain that the ledger has lost.
 		if _, builtIn := builtInTypes().TypeForName(def.TypeName.Table); !builtIn {
-			s.Client.Warn("type %s is not known to copyfan, which checks no value of it and takes no default or NOT NULL from it", def.TypeName)
+			s.warnOfLoss("type %s is not known to copyfan, which checks no value of it and takes no default or NOT NULL from it", def.TypeName)
 		}
 		return column, nil
 	}
 	base, err := declared.Decode[newColumn](o.facts[columnFact])
 	switch {
 	case !def.Type.Array:
-		base.Name, base.NotNull, base.generated = def.Name, cmp.Or(base.NotNull, def.NotNull), def.Generated
+		base.Name, base.NotNull = def.Name, cmp.Or(base.NotNull, def.NotNull)
 		return base, err
 	case !base.Type.Array: // an array of arrays stays text
 		column.Type = base.Type
@@ -84,15 +83,23 @@ func (s definer) resolveType(ctx context.Context, def statement.ColumnDef) (newC
 	return column, err
 }
 
+var spelledDefaults = map[statement.DefaultKind]string{
+	statement.FromClock: "now()", statement.FromCalendar: "CURRENT_DATE", statement.FromRandomUUID: "gen_random_uuid()",
+}
+
 // giveDefault puts a default in the terms that targets have, or else says why loads must bring the column's values.
 func (s definer) giveDefault(ctx context.Context, table statement.Name, c *newColumn, d *statement.ColumnDefault) error {
-	c.Default, c.Unfilled, c.start = nil, "", nil
+	c.Default, c.Unfilled, c.start, c.spelled = nil, "", nil, ""
+	if d != nil {
+		c.spelled = spelledDefaults[d.Kind]
+	}
 	switch {
 	case d == nil:
 	case d.Kind == statement.FromConstant:
 		constant, err := s.EvaluateAs(ctx, d.Value, c.Type, expr.Args{})
 		if err == nil && !constant.Null {
 			c.Default = &targets.Default{Kind: targets.Constant, Value: append([]byte{}, constant.Bytes...)}
+			c.spelled = spellDefault(c.Type, *c.Default, c.Name)
 		}
 		return err
 	case d.Kind == statement.FromClock && c.Type.Is(value.Date, value.Timestamp, value.TimestampTZ), d.Kind == statement.FromCalendar && c.Type.Is(value.Date):
@@ -109,9 +116,10 @@ func (s definer) giveDefault(ctx context.Context, table statement.Name, c *newCo
 	return nil
 }
 
-// noteUnfilled records whether loads must bring a column's values, and warns if so.
-func (s definer) noteUnfilled(table schema.Destination, c newColumn) {
+// noteDefault records how a column is filled, and warns if no target does that.
+func (s definer) noteDefault(table schema.Destination, c newColumn) {
+	s.Txn.Facts.Learn(table.Subject(), scope.DefaultFact+c.Name, c.spelled)
 	if s.Txn.Facts.Unfill(table, c.Name, c.Unfilled); c.Unfilled != "" {
-		s.Client.Warn("column %q of %s has no default in its targets, so a load that leaves it out will be refused: %s", c.Name, table.Name, c.Unfilled)
+		s.warnOfLoss("column %q of %s has no default in its targets, so only the workbench can fill it: %s", c.Name, table.Name, c.Unfilled)
 	}
 }

@@ -8,10 +8,10 @@ import (
 	"strings"
 
 	"copyfan/fanout"
+	"copyfan/fanout/schema"
 	"copyfan/internal/pgerr"
 	"copyfan/proxy/expr"
 	"copyfan/proxy/scope"
-	"copyfan/proxy/staging"
 	"copyfan/proxy/statement"
 	"copyfan/targets"
 )
@@ -23,6 +23,8 @@ type conflict struct {
 	// An existing row takes the new row's values in the copied columns, and the constants in others.
 	copied    []string
 	constants []constant
+	// whole are the columns that must all be copied, where a target replaces whole rows.
+	whole []string
 }
 
 // A constant is a value of SET, which is the same for every row of the statement.
@@ -32,15 +34,20 @@ type constant struct {
 }
 
 // planConflict checks a clause against the table. It comes before a query is planned, which may hand the parameters over.
-func planConflict(t scope.Table, clause statement.OnConflict, p *expr.Parameters) (conflict, error) {
+func planConflict(s *scope.Scope, t scope.Table, clause statement.OnConflict, p *expr.Parameters) (conflict, error) {
 	c := conflict{action: clause.Action, keyOnly: clause.Key != nil && clause.Action == targets.ConflictSkip, copied: slices.Clone(clause.Update)}
-	if t.Staged != nil && clause.Action != "" {
-		return c, pgerr.Unsupported("ON CONFLICT on a temporary table", staging.UpstreamHint)
-	}
 	key := folded(t.Key)
+	declines := func() bool { return !t.Open && s.Workbench.Available() == nil }
 	if clause.Key != nil && !slices.Equal(folded(clause.Key), key) {
+		if declines() {
+			return c, scope.ForWorkbench("ON CONFLICT on other columns than the key")
+		}
 		return c, pgerr.New(pgerr.InvalidColumnReference, "there is no unique or exclusion constraint matching the ON CONFLICT specification").
 			WithHint("copyfan resolves conflicts on the table's key only, which is (%s).", strings.Join(t.Key, ", "))
+	}
+	replaces := slices.ContainsFunc(t.Stored, func(stored schema.Stored) bool { return stored.Link.ReplacesRows() })
+	if replaces && c.action == targets.ConflictUpdate && declines() {
+		c.whole = slices.DeleteFunc(targets.Names(t.Columns), func(name string) bool { return slices.Contains(key, strings.ToLower(name)) })
 	}
 	for _, set := range clause.Set {
 		columns, err := t.Pick([]string{set.Column})
@@ -85,6 +92,9 @@ func (c *conflict) fit(columns []targets.Column, given func(i int) []statement.E
 		c.copied = append(c.copied, k.column.Name)
 		return true
 	})
+	if slices.ContainsFunc(c.whole, func(name string) bool { return !slices.Contains(c.copied, name) }) {
+		return scope.ForWorkbench("DO UPDATE of some columns, in a target that replaces whole rows")
+	}
 	return nil
 }
 

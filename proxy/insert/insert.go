@@ -24,8 +24,8 @@ type Insert struct {
 	// rows calls load once, with the statement's rows.
 	rows func(ctx context.Context, args expr.Args, load func(ingest.Source) error) error
 
-	fromQuery, fromUpstream bool
-	marks                   bool // some value is DEFAULT
+	fromQuery bool
+	marks     bool // some value is DEFAULT
 }
 
 // Run loads the rows. alone promises that the statement is the whole of its transaction.
@@ -63,12 +63,12 @@ func (in *Insert) prepare(ctx context.Context, args expr.Args, alone bool) (scop
 		return nil, err
 	}
 	options := s.LoadOptions(in.table, in.columns)
-	options.Alone, options.Marks = alone && !in.fromUpstream, in.marks
+	options.Alone, options.Marks = alone && !in.fromQuery, in.marks
 	options.SkipRepeats = options.SkipRepeats && in.fromQuery // the same VALUES twice are two rows, not a job that fired twice
 	if err := in.conflict.apply(ctx, &s.Env, args, &options); err != nil {
 		return nil, err
 	}
-	return s.Prepare(ctx, in.table, options)
+	return s.Workbench.Prepare(ctx, s, in.table, options, "")
 }
 
 // InRowOf rewords an error's place, which CONTEXT would call a line of COPY.

@@ -2,13 +2,9 @@ package insert
 
 import (
 	"context"
-	"io"
-	"iter"
 
 	"copyfan/fanout/ingest"
-	"copyfan/internal/pgerr"
 	"copyfan/proxy/expr"
-	"copyfan/proxy/query"
 	"copyfan/proxy/scope"
 	"copyfan/proxy/statement"
 	"copyfan/targets"
@@ -25,26 +21,22 @@ type Feed struct {
 // Batches returns the next batch of a result, or io.EOF.
 type Batches func() (*targets.Batch, error)
 
-// Select plans INSERT ... SELECT. The query is for planUpstream to plan or, if that is nil, a read of a temporary table.
-func Select(ctx context.Context, s *scope.Scope, st statement.InsertSelect, p *expr.Parameters, planUpstream func() (Feed, error)) (*Insert, error) {
+// Select plans INSERT ... SELECT, whose query planFeed plans. Unless that is remote, it
+// declines where only the whole statement in the workbench gives the right rows.
+func Select(ctx context.Context, s *scope.Scope, st statement.InsertSelect, p *expr.Parameters, remote bool, planFeed func() (Feed, error)) (*Insert, error) {
 	t, err := s.FindTable(ctx, st.Table)
 	if err != nil {
 		return nil, err
 	}
-	in := &Insert{scope: s, table: t, fromQuery: true, fromUpstream: planUpstream != nil}
-	if in.conflict, err = planConflict(t, st.OnConflict, p); err != nil {
+	resolves := st.OnConflict.Action != "" && t.HasInsertRules(st.OnConflict.Action == targets.ConflictUpdate)
+	if !remote && (resolves || t.Rules().Has(scope.OnInsert, scope.UniqueRule, scope.TypeRule)) {
+		return nil, scope.ForWorkbench("INSERT into a table with rules")
+	}
+	in := &Insert{scope: s, table: t, fromQuery: true}
+	if in.conflict, err = planConflict(s, t, st.OnConflict, p); err != nil {
 		return nil, err
 	}
-	var from Feed
-	var constants []statement.Expr // for each column of the result, or nil
-	if in.fromUpstream {
-		from, err = planUpstream()
-		constants = make([]statement.Expr, len(from.Types))
-	} else {
-		var read query.Query
-		read, constants, err = query.ForInsert(ctx, s, t, st, p)
-		from = feedOf(read)
-	}
+	from, err := planFeed()
 	if err != nil {
 		return nil, err
 	}
@@ -54,34 +46,5 @@ func Select(ctx context.Context, s *scope.Scope, st statement.InsertSelect, p *e
 	in.rows = func(ctx context.Context, args expr.Args, load func(ingest.Source) error) error {
 		return from.Run(ctx, args, func(next Batches) error { return load(Assign(&s.Env, from.Types, in.columns, next)) })
 	}
-	return in, in.conflict.fit(in.columns, func(i int) []statement.Expr { return constants[i : i+1] })
-}
-
-// feedOf lets a load ask for the batches that a query emits.
-func feedOf(q query.Query) (f Feed) {
-	for _, column := range q.Columns {
-		f.Types = append(f.Types, column.Type)
-	}
-	f.Run = func(ctx context.Context, args expr.Args, load func(Batches) error) error {
-		var failure error
-		next, stop := iter.Pull(func(yield func(*targets.Batch) bool) {
-			_, failure = q.Run(ctx, args, func(b *targets.Batch) error {
-				if !yield(b) {
-					return io.ErrClosedPipe
-				}
-				return nil
-			})
-		})
-		defer stop()
-		return load(func() (*targets.Batch, error) {
-			switch b, ok := next(); {
-			case ok:
-				return b, nil
-			case failure != nil:
-				return nil, pgerr.From(failure) // which never passes for io.EOF
-			}
-			return nil, io.EOF
-		})
-	}
-	return f
+	return in, in.conflict.fit(in.columns, func(int) []statement.Expr { return []statement.Expr{nil} })
 }

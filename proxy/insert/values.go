@@ -20,6 +20,9 @@ func Values(ctx context.Context, s *scope.Scope, st statement.Insert, p *expr.Pa
 	if err != nil {
 		return nil, err
 	}
+	if t.HasInsertRules(st.OnConflict.Action == targets.ConflictUpdate) {
+		return nil, scope.ForWorkbench("INSERT into a table with rules")
+	}
 	list, err := planList(t, st)
 	if err == nil {
 		list.leaveOutDefaults(t.Key)
@@ -29,7 +32,10 @@ func Values(ctx context.Context, s *scope.Scope, st statement.Insert, p *expr.Pa
 		return nil, err
 	}
 	in := &Insert{scope: s, table: t, columns: list.columns, marks: list.hasDefault()}
-	if in.conflict, err = planConflict(t, st.OnConflict, p); err != nil {
+	if s.FillsDefaults(t, in.columns, in.marks) {
+		return nil, scope.ForWorkbench("a default that the target has not got")
+	}
+	if in.conflict, err = planConflict(s, t, st.OnConflict, p); err != nil {
 		return nil, err
 	}
 	in.rows = func(ctx context.Context, args expr.Args, load func(ingest.Source) error) error {

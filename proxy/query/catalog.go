@@ -75,6 +75,8 @@ func ToRegclass(ctx context.Context, s *scope.Scope, args []string) (*string, er
 	t, err := s.FindTable(ctx, name)
 	if pgerr.Is(err, pgerr.UndefinedTable) || pgerr.Is(err, pgerr.InsufficientPrivilege) {
 		return nil, nil
+	} else if pgerr.Is(err, pgerr.FeatureNotSupported) { // only the workbench has it
+		return new(name.String()), nil
 	} else if err != nil {
 		return nil, err
 	}

@@ -23,7 +23,7 @@ func Highest(ctx context.Context, s *scope.Scope, e statement.Highest) (expr.Val
 	if err != nil {
 		return expr.Value{}, err
 	}
-	if t.Staged != nil || !column.Type.Is(value.Int2, value.Int4, value.Int8) {
+	if !column.Type.Is(value.Int2, value.Int4, value.Int8) {
 		return expr.Value{}, pgerr.Unsupported("max() of anything but an integer column of a routed table", "Give setval() the number.")
 	}
 	most, found := int64(math.MinInt64), false

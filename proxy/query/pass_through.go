@@ -34,6 +34,9 @@ func PassThrough(ctx context.Context, s *scope.Scope, query *statement.Query, p 
 		if err != nil {
 			return Query{}, err
 		}
+		if t.Rules().Has(scope.TypeRule) {
+			return Query{}, scope.ForWorkbench("this query of a type that the target stores as text")
+		}
 		if t.Parts != nil { // the target would read the parent alone
 			return Query{}, pgerr.Unsupported("this query of "+t.Name+", whose partitions or heirs are tables of their own in the target", "Query those by name.")
 		}

@@ -6,7 +6,6 @@ import (
 
 	"copyfan/internal/pgerr"
 	"copyfan/proxy/expr"
-	"copyfan/proxy/staging"
 	"copyfan/proxy/statement"
 	"copyfan/targets"
 )
@@ -14,9 +13,6 @@ import (
 // run emits the result and counts its rows.
 func (sel *selection) run(ctx context.Context, args expr.Args, emit Emit) (int64, error) {
 	s := sel.scope
-	if sel.from.Staged != nil && len(sel.filter.columns) > 0 {
-		return 0, pgerr.Unsupported("WHERE on a temporary table", staging.UpstreamHint)
-	}
 	where, possible, err := sel.filter.Conditions(ctx, &s.Env, args)
 	if err != nil {
 		return 0, err
@@ -29,7 +25,7 @@ func (sel *selection) run(ctx context.Context, args expr.Args, emit Emit) (int64
 	if possible && sel.from.Table == nil {
 		count = 1
 	} else if possible && sel.counts {
-		if count, err = sel.count(ctx, where); err != nil {
+		if count, err = s.Txn.Count(ctx, sel.from.Table, where); err != nil {
 			return 0, err
 		}
 	}
@@ -45,7 +41,7 @@ func (sel *selection) run(ctx context.Context, args expr.Args, emit Emit) (int64
 	if len(read) == 0 { // SELECT 1 FROM t still needs to know how many rows there are
 		read = sel.from.Columns[:min(1, len(sel.from.Columns))]
 	}
-	err = sel.scan(ctx, read, where, limit, func(b *targets.Batch) error {
+	err = sel.scope.Txn.Scan(ctx, sel.from.Table, read, where, limit, func(b *targets.Batch) error {
 		count += int64(b.Len())
 		if len(sel.read) == len(sel.outputs) {
 			return emit(b)
@@ -53,20 +49,6 @@ func (sel *selection) run(ctx context.Context, args expr.Args, emit Emit) (int64
 		return sel.project(b, values, &out, emit)
 	})
 	return count, err
-}
-
-func (sel *selection) count(ctx context.Context, where []targets.Condition) (int64, error) {
-	if t := sel.from.Staged; t != nil {
-		return t.Count, nil
-	}
-	return sel.scope.Txn.Count(ctx, sel.from.Table, where)
-}
-
-func (sel *selection) scan(ctx context.Context, columns []targets.Column, where []targets.Condition, limit int64, emit Emit) error {
-	if t := sel.from.Staged; t != nil {
-		return t.Scan(ctx, columns, limit, emit)
-	}
-	return sel.scope.Txn.Scan(ctx, sel.from.Table, columns, where, limit, emit)
 }
 
 // rowLimit returns 0 for no limit, and none for LIMIT 0.

@@ -28,6 +28,9 @@ func NewFilter(t scope.Table, where statement.Where, p *expr.Parameters) (Filter
 		if err != nil {
 			return f, err
 		}
+		if (column.Type.Kind == value.Other || column.Type.Is(value.Text, value.Varchar)) && t.Rules().Has(scope.TypeRule) {
+			return f, scope.ForWorkbench("comparing a type that the target stores as text")
+		}
 		f.columns = append(f.columns, column)
 		for _, e := range comparison.Values {
 			if _, err := p.Infer(e, column.Type, expr.Stable); err != nil {

@@ -10,9 +10,9 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"copyfan/internal/pgerr"
+	"copyfan/proxy/relay"
 	"copyfan/proxy/setting"
 	"copyfan/proxy/statement"
-	"copyfan/proxy/upstream"
 	"copyfan/proxy/wire"
 )
 
@@ -40,7 +40,7 @@ func (w *Writer) Error(severity string, err error) {
 	if w.Told != nil {
 		w.Told(pgerr.From(err), false)
 	}
-	if report, ok := errors.AsType[*upstream.Error](err); ok {
+	if report, ok := errors.AsType[*relay.Error](err); ok {
 		w.conn.Send(&report.Response)
 		return
 	}

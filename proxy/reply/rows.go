@@ -14,8 +14,16 @@ import (
 // Shape is the columns of a statement's result. The zero Shape is that of a statement with none.
 type Shape struct {
 	Columns []targets.Column
-	// Fields, when set, describe the columns in the upstream's own terms.
+	// Fields, when set, describe the columns in a real PostgreSQL's own terms.
 	Fields []pgproto3.FieldDescription
+}
+
+// Relayed is the shape of a result that is passed on as it comes.
+func Relayed(fields []pgproto3.FieldDescription) Shape {
+	if fields == nil {
+		return Shape{}
+	}
+	return Shape{Columns: make([]targets.Column, len(fields)), Fields: fields}
 }
 
 // Equal reports whether a client that was told of one shape can read rows of the other.

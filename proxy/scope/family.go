@@ -43,7 +43,7 @@ func (s *Scope) relatives(ctx context.Context, t Table, link, back string) ([]Ta
 			if err != nil {
 				return nil, err
 			}
-			relative, err := s.ResolveTable(ctx, statement.Name{Schema: name.Schema, Table: name.Table})
+			relative, err := s.ResolveStored(ctx, statement.Name{Schema: name.Schema, Table: name.Table})
 			if err == nil && relative.Facts[back+found[i].Name] != "" && !relative.IsAmong(found) {
 				found = append(found, relative)
 			} else if err != nil && !pgerr.Is(err, pgerr.UndefinedTable) {

@@ -3,8 +3,10 @@ package scope
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"copyfan/fanout"
+	"copyfan/fanout/declared"
 	"copyfan/fanout/ingest"
 	"copyfan/proxy/statement"
 	"copyfan/router"
@@ -30,18 +32,40 @@ func (s *Scope) LoadOptions(t Table, columns []targets.Column) fanout.WriteOptio
 	}
 }
 
-// Prepare plans a load, and refuses one that could not succeed.
-func (s *Scope) Prepare(ctx context.Context, t Table, options fanout.WriteOptions) (Load, error) {
-	if t.Staged != nil {
-		return s.Staging.Prepare(t.Staged, options.Columns, &s.Env, s.Client.Notify), nil
+// NeedsWorkbench reports whether the rows of a load must pass through the workbench.
+func (s *Scope) NeedsWorkbench(t Table, options fanout.WriteOptions) bool {
+	if t.Stored == nil || t.HasInsertRules(options.OnConflict == targets.ConflictUpdate) || s.FillsDefaults(t, options.Columns, options.Marks) {
+		return true
 	}
-	return s.Txn.Prepare(ctx, t.Table, options)
+	// A foreign key can be checked only against values that are known.
+	for _, rule := range t.Rules().ByName {
+		for _, name := range rule.Columns {
+			if c, _ := t.Column(name); c.HasDefault && (options.Marks || targets.FindColumn(options.Columns, name) < 0) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// FillsDefaults reports whether the workbench must give rows of some columns a default that a target has not got.
+func (s *Scope) FillsDefaults(t Table, columns []targets.Column, marks bool) bool {
+	needs := slices.ContainsFunc(t.Required().Keys(), func(name string) bool { return marks || targets.FindColumn(columns, name) < 0 })
+	return needs && s.KnowsDefaults(t)
+}
+
+// DefaultFact begins the key of a table's fact that spells a column's default in SQL.
+const DefaultFact = "default "
+
+// KnowsDefaults reports whether there is a workbench, and DDL has told it of a table's defaults.
+func (s *Scope) KnowsDefaults(t Table) bool {
+	return (t.Facts[declared.Unit] != "" || len(t.Facts.Under(DefaultFact)) > 0) && s.Workbench.Available() == nil
 }
 
 // LockToLoad takes the lock that Prepare will need, if the name can mean only one routed table and the user may load it.
 func (s *Scope) LockToLoad(ctx context.Context, name statement.Name) error {
 	candidates, _ := s.Candidates(name) // the statement's plan says what is wrong
-	if set := s.Settings(); len(candidates) != 1 || !s.Granted(candidates[0]) || set.DryRun || set.ReadOnly || s.Staging.Find(name) != nil {
+	if set := s.Settings(); len(candidates) != 1 || !s.Granted(candidates[0]) || set.DryRun || set.ReadOnly || s.Workbench.IsTemporary(name) {
 		return nil
 	}
 	dest, err := s.Txn.Catalog.Likely(ctx, s.Destination(candidates[0]))

@@ -56,11 +56,23 @@ func (s *Scope) routesOwnSchema(name string) bool {
 	return len(found) > 0 && !found[0].Route.Match.Matches("", name)
 }
 
-// ResolveTable resolves a name to the first of its candidates that exists.
+// ResolveTable resolves a name as a statement means it. It declines one that only the workbench has.
 func (s *Scope) ResolveTable(ctx context.Context, name statement.Name) (Table, error) {
-	if t := s.Staging.Find(name); t != nil {
-		return stagedTable(t), nil
+	var t Table
+	var err error
+	if !s.Workbench.IsTemporary(name) {
+		if t, err = s.ResolveStored(ctx, name); !pgerr.Is(err, pgerr.UndefinedTable) {
+			return t, err
+		}
 	}
+	if has, failed := s.Workbench.Has(ctx, s, name); has || failed != nil {
+		return t, cmp.Or(failed, ForWorkbench("this statement on a temporary table, a view or a sequence"))
+	}
+	return t, err
+}
+
+// ResolveStored resolves a name to the first of its candidates that exists in its targets.
+func (s *Scope) ResolveStored(ctx context.Context, name statement.Name) (Table, error) {
 	candidates, err := s.Candidates(name)
 	if err != nil {
 		return Table{}, err
@@ -96,7 +108,9 @@ func (s *Scope) withUpstreamTypes(ctx context.Context, t Table) (Table, error) {
 }
 
 // Granted reports whether a table is among the user's.
-func (s *Scope) Granted(t router.Table) bool { return s.Grants.Covers(t.Schema, t.Name) }
+func (s *Scope) Granted(t router.Table) bool {
+	return s.unrestricted || s.Grants.Covers(t.Schema, t.Name)
+}
 
 // Denied refuses a table that is not.
 func (s *Scope) Denied(t router.Table) error { return access.TableDenied(s.User, t.Schema, t.Name) }

@@ -10,7 +10,6 @@ import (
 	"copyfan/proxy/access"
 	"copyfan/proxy/expr"
 	"copyfan/proxy/reply"
-	"copyfan/proxy/staging"
 	"copyfan/proxy/upstream"
 	"copyfan/router"
 )
@@ -22,14 +21,15 @@ type Scope struct {
 	Grants access.User
 	Routes router.Routes // those that serve the session's database
 
-	Engine   *fanout.Engine
-	Txn      *fanout.Txn
-	Staging  *staging.Tables
-	Upstream *upstream.Database // or nil
+	Engine    *fanout.Engine
+	Txn       *fanout.Txn
+	Workbench Workbench
+	Upstream  *upstream.Database // or nil
 
 	MaxQueryBytes int // of a query for a target, with its parameters spelled out
 
-	described map[describedKey]*schema.Table
+	unrestricted bool
+	described    map[describedKey]*schema.Table
 }
 
 // RequireWritable refuses a statement that writes, in a read-only transaction.

@@ -8,7 +8,6 @@ import (
 	"copyfan/fanout/declared"
 	"copyfan/fanout/schema"
 	"copyfan/internal/pgerr"
-	"copyfan/proxy/staging"
 	"copyfan/proxy/statement"
 	"copyfan/router"
 	"copyfan/targets"
@@ -18,7 +17,18 @@ import (
 type Table struct {
 	*schema.Table
 	Routed router.Table
-	Staged *staging.Table // set for a temporary table, which has no route and no target
+}
+
+// Pick is schema.Table's, for which a generated column that only the workbench computes is a plain one.
+func (t Table) Pick(names []string) ([]targets.Column, error) {
+	marked := *t.Table
+	marked.Columns = slices.Clone(t.Columns)
+	for _, name := range t.Rules().Generated {
+		if i := targets.FindColumn(t.Columns, name); i >= 0 {
+			marked.Columns[i].Generated = true
+		}
+	}
+	return marked.Pick(names)
 }
 
 // Column finds a column that can be read, which a generated one can.
@@ -35,12 +45,6 @@ func (t Table) Column(name string) (targets.Column, error) {
 
 // ConstraintFact begins the key of a table's fact that a name is taken, and by what kind of constraint.
 const ConstraintFact = "constraint "
-
-// stagedTable lets the statements for routed tables work on a temporary one.
-func stagedTable(t *staging.Table) Table {
-	routed := router.Table{Schema: staging.Schema, Name: t.Name, Route: &router.Route{}}
-	return Table{Table: &schema.Table{Destination: schema.Destination{Name: routed.String()}, Columns: t.Columns}, Routed: routed, Staged: t}
-}
 
 // FullName is the table's name as a statement would give it, with its schema.
 func (t Table) FullName() statement.Name {

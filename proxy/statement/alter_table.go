@@ -68,7 +68,6 @@ var skippedActions = map[string][]pg.AlterTableType{
 		pg.AlterTableType_AT_SetAccessMethod, pg.AlterTableType_AT_DropOids,
 	},
 	"REPLICA IDENTITY":    {pg.AlterTableType_AT_ReplicaIdentity},
-	"SET NOT NULL":        {pg.AlterTableType_AT_SetNotNull},
 	"VALIDATE CONSTRAINT": {pg.AlterTableType_AT_ValidateConstraint},
 }
 
@@ -76,6 +75,9 @@ func convertAlterTable(n *pg.AlterTableStmt) (Statement, error) {
 	table := tableName(n.Relation)
 	if n.Objtype != pg.ObjectType_OBJECT_TABLE && n.MissingOk {
 		return absent("ALTER "+objectWords(n.Objtype), n.Objtype, table.String()), nil
+	}
+	if n.Objtype != pg.ObjectType_OBJECT_TABLE && n.Cmds[0].GetAlterTableCmd().GetSubtype() == pg.AlterTableType_AT_ChangeOwner {
+		return skipped("ALTER "+objectWords(n.Objtype), table.String()+" OWNER TO"), nil
 	}
 	if n.Objtype != pg.ObjectType_OBJECT_TABLE {
 		return skipped("ALTER "+objectWords(n.Objtype), table.String()), nil

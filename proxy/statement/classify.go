@@ -153,6 +153,9 @@ func (in *inspection) classifyAlter(n *pg.AlterTableStmt) Class {
 	for _, node := range n.Cmds {
 		cmd := node.GetAlterTableCmd()
 		in.Cascade = in.Cascade || cmd.GetBehavior() == pg.DropBehavior_DROP_CASCADE
+		for _, what := range []string{"ENABLE or DISABLE TRIGGER", "ENABLE or DISABLE RULE", "VALIDATE CONSTRAINT"} {
+			in.Toggles = in.Toggles || slices.Contains(skippedActions[what], cmd.GetSubtype())
+		}
 		if !slices.Contains(plainAlterations, cmd.GetSubtype()) {
 			class = Privileged
 		}

@@ -7,12 +7,23 @@ type Constraint struct {
 	Kind    ConstraintKind
 	Name    string
 	Columns []string
+	IsIndex bool // CREATE INDEX made it
 	// Obstacle names the part of it that no target is given, such as "a WHERE clause".
 	Obstacle string
 
 	Parent             Name
 	ParentColumns      []string
 	OnDelete, OnUpdate string
+	Deferrable         bool
+	Deferred           bool // initially
+	NotValid           bool
+	MatchFull          bool
+	SetsSome           bool // ON DELETE lists columns
+}
+
+// Acts reports whether it is a foreign key that changes rows when its parent's change.
+func (c Constraint) Acts() bool {
+	return c.OnDelete != "" && c.OnDelete != "RESTRICT" || c.OnUpdate != "" && c.OnUpdate != "RESTRICT"
 }
 
 // ConstraintKind is spelled as in a message.
@@ -66,18 +77,15 @@ func constraintOf(n *pg.Constraint, column []string) (c Constraint, ok bool) {
 		c.Obstacle = "USING INDEX"
 	case n.NullsNotDistinct:
 		c.Obstacle = "NULLS NOT DISTINCT"
-	case n.SkipValidation:
-		c.Obstacle = "NOT VALID"
 	case n.FkDelSetCols != nil:
-		c.Obstacle = "a list of columns in ON DELETE"
-	case n.FkMatchtype == "f" && len(c.Columns) > 1:
-		c.Obstacle = "MATCH FULL"
+		c.Obstacle, c.SetsSome = "a list of columns in ON DELETE", true
 	}
+	c.Deferrable, c.Deferred, c.NotValid, c.MatchFull = n.Deferrable, n.Initdeferred, n.SkipValidation, n.FkMatchtype == "f" && len(c.Columns) > 1
 	return c, true
 }
 
 func convertIndex(n *pg.IndexStmt) Statement {
-	c := Constraint{Kind: Index, Name: n.Idxname}
+	c := Constraint{Kind: Index, Name: n.Idxname, IsIndex: true}
 	if n.Unique {
 		c.Kind = Unique
 	}
@@ -97,4 +105,21 @@ func convertIndex(n *pg.IndexStmt) Statement {
 		c.Obstacle = "USING " + n.AccessMethod
 	}
 	return CreateIndex{Table: tableName(n.Relation), Only: !n.Relation.GetInh(), IfNotExists: n.IfNotExists, Index: c}
+}
+
+// ParseConstraint reads a statement that adds one constraint or index.
+func ParseConstraint(sql string) (Constraint, error) {
+	statements, err := Parse(sql)
+	if err != nil {
+		return Constraint{}, err
+	}
+	switch st := statements[0].(type) {
+	case CreateIndex:
+		return st.Index, nil
+	case AlterTable:
+		if c, ok := st.Actions[0].(Constraint); ok {
+			return c, nil
+		}
+	}
+	return Constraint{}, unsupported("this kind of constraint")
 }

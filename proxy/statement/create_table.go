@@ -126,7 +126,7 @@ func (t *CreateTable) addColumn(n *pg.ColumnDef) error {
 	if kind, ok := serialTypes[c.TypeName.Table]; ok {
 		c.Type, c.Default, c.NotNull = value.Type{Kind: kind}, &ColumnDefault{Kind: FromSequence}, true
 	}
-	for _, node := range n.Constraints {
+	for i, node := range n.Constraints {
 		switch constraint := node.GetConstraint(); constraint.GetContype() {
 		case pg.ConstrType_CONSTR_NOTNULL:
 			c.NotNull = true
@@ -136,6 +136,11 @@ func (t *CreateTable) addColumn(n *pg.ColumnDef) error {
 			c.Default, c.NotNull = identityOf(constraint), true
 		case pg.ConstrType_CONSTR_GENERATED:
 			c.Generated = true
+		case pg.ConstrType_CONSTR_ATTR_DEFERRABLE, pg.ConstrType_CONSTR_ATTR_DEFERRED:
+			if last := len(t.Constraints) - 1; last >= 0 && i > 0 && n.Constraints[i-1].GetConstraint().GetContype() != pg.ConstrType_CONSTR_PRIMARY {
+				t.Constraints[last].Deferrable = true
+				t.Constraints[last].Deferred = t.Constraints[last].Deferred || constraint.Contype == pg.ConstrType_CONSTR_ATTR_DEFERRED
+			}
 		default:
 			if err := t.addConstraint(constraint, []string{c.Name}); err != nil {
 				return err

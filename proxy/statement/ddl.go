@@ -6,7 +6,6 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
-	"copyfan/internal/pgerr"
 	"copyfan/targets/value"
 )
 
@@ -73,10 +72,21 @@ type CreateView struct {
 
 // CreateExtension is one that no target gets, but whose tables a dump may name.
 type CreateExtension struct {
-	Name string
+	Name, Schema string
 	Nothing
 }
 
+// Trigger creates or drops a trigger or a rule, which only the workbench can run.
+type Trigger struct {
+	Tag, Name string
+	Table     Name
+	Drop      bool
+}
+
+// CommandTag implements DDL.
+func (t Trigger) CommandTag() string { return t.Tag }
+
+func (Trigger) statement()         {}
 func (DropTable) statement()       {}
 func (Drop) statement()            {}
 func (CreateSchema) statement()    {}
@@ -131,15 +141,14 @@ func convertDDL(node *pg.Node) (Statement, error) {
 		return CreateSequence{sequenceOf(tableName(n.CreateSeqStmt.Sequence), n.CreateSeqStmt.Options), n.CreateSeqStmt.IfNotExists}, nil
 	case *pg.Node_AlterSeqStmt:
 		return convertAlterSequence(n.AlterSeqStmt)
-	case *pg.Node_RenameStmt:
-		if n.RenameStmt.RenameType == pg.ObjectType_OBJECT_TABLE {
-			return nil, pgerr.Unsupported("renaming a table",
-				"To swap in new rows, load the table itself in one transaction: BEGIN; TRUNCATE t; COPY t FROM STDIN; COMMIT.")
-		}
 	case *pg.Node_DropUserMappingStmt:
 		return dropOther(pg.ObjectType_OBJECT_USER_MAPPING, n.DropUserMappingStmt.Servername, n.DropUserMappingStmt.MissingOk), nil
 	case *pg.Node_DropSubscriptionStmt:
 		return dropOther(pg.ObjectType_OBJECT_SUBSCRIPTION, n.DropSubscriptionStmt.Subname, n.DropSubscriptionStmt.MissingOk), nil
+	case *pg.Node_CreateTrigStmt:
+		return Trigger{Tag: "CREATE TRIGGER", Name: n.CreateTrigStmt.Trigname, Table: tableName(n.CreateTrigStmt.Relation)}, nil
+	case *pg.Node_RuleStmt:
+		return Trigger{Tag: "CREATE RULE", Name: n.RuleStmt.Rulename, Table: tableName(n.RuleStmt.Relation)}, nil
 	case *pg.Node_ViewStmt:
 		return view("CREATE VIEW", n.ViewStmt.View), nil
 	case *pg.Node_CreateForeignTableStmt:
@@ -187,6 +196,9 @@ func convertDrop(n *pg.DropStmt) (Statement, error) {
 	switch drop.Kind {
 	case "TABLE":
 		return DropTable{Tables: drop.Names, IfExists: drop.IfExists, Cascade: drop.Cascade}, nil
+	case "TRIGGER", "RULE":
+		name := drop.Names[0] // whose last part is its own
+		return Trigger{Tag: drop.CommandTag(), Name: name.Table, Table: Name{Schema: name.Database, Table: name.Schema}, Drop: true}, nil
 	case SchemaObject, TypeObject, DomainObject, SequenceObject, IndexObject:
 		return drop, nil
 	}

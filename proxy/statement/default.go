@@ -123,3 +123,12 @@ func sequenceOf(name Name, nodes []*pg.Node) Sequence {
 	}
 	return s
 }
+
+// ParseDefault reads an expression as DEFAULT would have it.
+func ParseDefault(expression string) (*ColumnDefault, error) {
+	node, err := parseOne("SELECT " + expression)
+	if err != nil {
+		return nil, err
+	}
+	return defaultOf(node.GetSelectStmt().TargetList[0].GetResTarget().Val), nil
+}

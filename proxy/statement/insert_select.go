@@ -2,8 +2,6 @@ package statement
 
 import (
 	pg "github.com/pganalyze/pg_query_go/v6"
-
-	"copyfan/internal/pgerr"
 )
 
 // InsertSelect is an INSERT whose rows come from a query.
@@ -12,6 +10,7 @@ type InsertSelect struct {
 	Columns    []string // nil is the table's first ones
 	OnConflict OnConflict
 	Query      string
+	Values     bool // the query is a VALUES list
 }
 
 // AsInsertSelect reads an INSERT, whose VALUES count as a query too. It is nil for another statement.
@@ -29,7 +28,7 @@ func AsInsertSelect(sql string) (*InsertSelect, error) {
 	case n.WithClause != nil:
 		query.WithClause = n.WithClause
 	}
-	insert := &InsertSelect{Table: tableName(n.Relation)}
+	insert := &InsertSelect{Table: tableName(n.Relation), Values: query.ValuesLists != nil}
 	if insert.Columns, err = insertedColumns(n); err != nil {
 		return nil, err
 	}
@@ -37,17 +36,4 @@ func AsInsertSelect(sql string) (*InsertSelect, error) {
 		insert.Query, err = deparse(selectNode(query))
 	}
 	return insert, err
-}
-
-// AsPlainSelect reads the Query of an InsertSelect that needs no upstream.
-func AsPlainSelect(sql string) (Select, error) {
-	node, err := parseOne(sql)
-	if err != nil {
-		return Select{}, err
-	}
-	query, err := convertSelect(node.GetSelectStmt())
-	if pgerr.Is(err, pgerr.FeatureNotSupported) || len(query.Where.Comparisons) > 0 {
-		return query, needsUpstream("INSERT from anything but a plain list of columns and values")
-	}
-	return query, err
 }

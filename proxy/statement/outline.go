@@ -24,6 +24,16 @@ type Outline struct {
 	NewName   string   // that RENAME gives the subject
 	// Prepares and Executes name the statement of a PREPARE or an EXECUTE.
 	Prepares, Executes string
+	Cursor             string // that DECLARE, FETCH or MOVE names
+	Parameters         bool   // it has a $n
+	Types              []Name
+	Inserted           []string // the columns that the subject of an INSERT lists
+	// Locks is set by FOR UPDATE and its kin, and Resolves by the subject's ON CONFLICT.
+	Locks, Resolves bool
+	// Toggles is set when ALTER TABLE turns a trigger, a rule or a constraint on or off.
+	Toggles bool
+	// Runs is set on a statement that reads and writes the tables which it names, there and then.
+	Runs bool
 	// Refusal names a part of the statement whose reach cannot be known.
 	Refusal string
 
@@ -34,6 +44,11 @@ type Outline struct {
 	Drops   bool // each of its Refs is a subject
 	// TempView is set when a temporary view is created. Its Ref is not Temp, since it can reach lasting rows.
 	TempView bool
+}
+
+// Calls reports whether the statement names a function.
+func (o *Outline) Calls(function string) bool {
+	return slices.ContainsFunc(o.Functions, func(f Name) bool { return f.Table == function })
 }
 
 // Class is a kind of statement, by what it takes to be allowed to run it.
@@ -85,11 +100,20 @@ func Inspect(sql string) (*Outline, error) {
 	in := inspection{noted: map[*pg.RangeVar]bool{}}
 	in.Class, in.Opaque = in.classify(node), isOpaque(node)
 	walk(node, nil, in.visit)
+	for _, column := range node.GetInsertStmt().GetCols() {
+		in.Inserted = append(in.Inserted, column.GetResTarget().GetName())
+	}
+	in.Resolves = node.GetInsertStmt().GetOnConflictClause() != nil
+	switch node.Node.(type) {
+	case *pg.Node_SelectStmt, *pg.Node_InsertStmt, *pg.Node_UpdateStmt, *pg.Node_DeleteStmt, *pg.Node_MergeStmt,
+		*pg.Node_CopyStmt, *pg.Node_CreateTableAsStmt, *pg.Node_DeclareCursorStmt:
+		in.Runs = true
+	}
 	for _, names := range []*[]string{&in.Fields, &in.Operators, &in.Assigned} {
 		slices.Sort(*names)
 		*names = slices.Compact(*names)
 	}
-	in.Refs, in.Functions = distinct(in.Refs), distinct(in.Functions)
+	in.Refs, in.Functions, in.Types = distinct(in.Refs), distinct(in.Functions), distinct(in.Types)
 	return &in.Outline, nil
 }
 
@@ -152,9 +176,18 @@ func (in *inspection) visit(m proto.Message, scope *withScope) {
 	case *pg.PartitionCmd:
 		in.note(n.Name, Defines)
 	case *pg.LockingClause: // FOR UPDATE OF names aliases
+		in.Locks = true
 		for _, alias := range n.LockedRels {
 			in.noted[alias.GetRangeVar()] = true
 		}
+	case *pg.ParamRef:
+		in.Parameters = true
+	case *pg.DeclareCursorStmt:
+		in.Cursor = n.Portalname
+	case *pg.FetchStmt:
+		in.Cursor = n.Portalname
+	case *pg.TypeName:
+		in.Types = append(in.Types, dottedName(n.Names))
 	case *pg.DefElem:
 		in.visitOption(n)
 	case *pg.FuncCall:

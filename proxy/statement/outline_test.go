@@ -48,7 +48,9 @@ func FuzzOutline(f *testing.F) {
 		parsed, _ := Split(text)
 		for _, p := range parsed {
 			_, _ = p.Outline()
-			_, _ = AsCreateTemp(p.SQL)
+			_, _ = Readings(p.SQL)
+			_, _ = ForWorkbench(p.SQL)
+			_, _ = Expand("PREPARE p (int) AS SELECT $1, $2", p.SQL)
 			_, _ = AsInsertSelect(p.SQL)
 			_, _ = AsFilteredCopy(p.SQL)
 			_, _, _ = ExpandLikes(p.SQL, func(Like) (string, error) { return "id int", nil })

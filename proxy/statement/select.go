@@ -57,8 +57,7 @@ func convertSelect(n *pg.SelectStmt) (Select, error) {
 func checkSelect(n *pg.SelectStmt, table *pg.RangeVar) error {
 	switch clause := extraClause(n); {
 	case readsCatalog(n.FromClause):
-		return unsupported("this query of the system catalogs").
-			WithHint("Catalog queries need a real PostgreSQL, named by `upstream` in the config.")
+		return unsupported("this query of the system catalogs")
 	case clause != "":
 		return unsupported("SELECT with %s", clause)
 	case len(n.FromClause) > 1 || len(n.FromClause) == 1 && table == nil || table.GetAlias().GetColnames() != nil:

@@ -100,10 +100,34 @@ func convertDiscard(n *pg.DiscardStmt) Statement {
 	return Nothing{Tag: strings.Replace(n.Target.String(), "_", " ", 1)}
 }
 
+// SetConstraints is SET CONSTRAINTS. With no names it is for all.
+type SetConstraints struct {
+	Names    []string
+	Deferred bool
+}
+
+// Lock is LOCK TABLE.
+type Lock struct {
+	Tables []Name
+	Mode   int // from 1 for ACCESS SHARE to 8 for ACCESS EXCLUSIVE
+	NoWait bool
+}
+
+func (SetConstraints) statement() {}
+func (Lock) statement()           {}
+
 func convertSetConstraints(n *pg.ConstraintsSetStmt) Statement {
-	when := "IMMEDIATE"
-	if n.Deferred {
-		when = "DEFERRED"
+	set := SetConstraints{Deferred: n.Deferred}
+	for _, name := range n.Constraints {
+		set.Names = append(set.Names, name.GetRangeVar().GetRelname())
 	}
-	return Nothing{Tag: "SET CONSTRAINTS", Warning: "SET CONSTRAINTS " + when + " was skipped: each target checks its constraints when it usually does"}
+	return set
+}
+
+func convertLock(n *pg.LockStmt) Statement {
+	lock := Lock{Mode: int(n.Mode), NoWait: n.Nowait}
+	for _, table := range n.Relations {
+		lock.Tables = append(lock.Tables, tableName(table.GetRangeVar()))
+	}
+	return lock
 }

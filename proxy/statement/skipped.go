@@ -41,10 +41,6 @@ func skippable(node *pg.Node) (tag, name string) {
 			return "CREATE PROCEDURE", dottedName(n.CreateFunctionStmt.Funcname).String()
 		}
 		return "CREATE FUNCTION", dottedName(n.CreateFunctionStmt.Funcname).String()
-	case *pg.Node_CreateTrigStmt:
-		return "CREATE TRIGGER", n.CreateTrigStmt.Trigname + " ON " + tableName(n.CreateTrigStmt.Relation).String()
-	case *pg.Node_RuleStmt:
-		return "CREATE RULE", n.RuleStmt.Rulename + " ON " + tableName(n.RuleStmt.Relation).String()
 	case *pg.Node_CreatePolicyStmt:
 		return "CREATE POLICY", n.CreatePolicyStmt.PolicyName + " ON " + tableName(n.CreatePolicyStmt.Table).String()
 	case *pg.Node_RefreshMatViewStmt:
@@ -55,10 +51,6 @@ func skippable(node *pg.Node) (tag, name string) {
 		return "CREATE TYPE", tableName(n.CompositeTypeStmt.Typevar).String()
 	case *pg.Node_CreateRangeStmt:
 		return "CREATE TYPE", dottedName(n.CreateRangeStmt.TypeName).String()
-	case *pg.Node_AlterDomainStmt:
-		if check := n.AlterDomainStmt.Def.GetConstraint(); check.GetContype() == pg.ConstrType_CONSTR_CHECK {
-			return "ALTER DOMAIN", dottedName(n.AlterDomainStmt.TypeName).String() + " ADD CHECK " + check.Conname
-		}
 	}
 	return skippableRarity(node)
 }

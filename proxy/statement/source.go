@@ -38,7 +38,13 @@ func convertCreateExtension(n *pg.CreateExtensionStmt) Statement {
 	if n.Extname == "aws_s3" || n.Extname == "aws_commons" {
 		return Nothing{Tag: "CREATE EXTENSION"}
 	}
-	return CreateExtension{n.Extname, skipped("CREATE EXTENSION", n.Extname)}
+	create := CreateExtension{Name: n.Extname, Nothing: skipped("CREATE EXTENSION", n.Extname)}
+	for _, o := range options(n.Options) {
+		if o.Name == "schema" {
+			create.Schema = o.Value
+		}
+	}
+	return create
 }
 
 func convertServerSideCopy(n *pg.CopyStmt) Statement {

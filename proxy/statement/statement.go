@@ -109,9 +109,16 @@ func convert(node *pg.Node) (Statement, error) {
 	case *pg.Node_ConstraintsSetStmt:
 		return convertSetConstraints(n.ConstraintsSetStmt), nil
 	case *pg.Node_LockStmt:
-		return nil, unsupported("LOCK TABLE").WithHint("No lock could be held in every target. Remove the statement, or keep jobs apart in your scheduler.")
+		return convertLock(n.LockStmt), nil
+	case *pg.Node_ClusterStmt:
+		return tidying("CLUSTER", n.ClusterStmt.Relation), nil
+	case *pg.Node_ReindexStmt:
+		if n.ReindexStmt.Kind != pg.ReindexObjectType_REINDEX_OBJECT_TABLE {
+			return tidying("REINDEX", nil), nil
+		}
+		return tidying("REINDEX", n.ReindexStmt.Relation), nil
 	case *pg.Node_UpdateStmt, *pg.Node_MergeStmt:
-		return nil, unsupported("UPDATE or MERGE").WithHint("To replace rows by key, SET copyfan.on_conflict = 'update' and load them with COPY.")
+		return nil, unsupported("UPDATE or MERGE")
 	}
 	return convertDDL(node)
 }

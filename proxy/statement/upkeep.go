@@ -6,7 +6,7 @@ import (
 	pg "github.com/pganalyze/pg_query_go/v6"
 )
 
-// Maintain is VACUUM or ANALYZE.
+// Maintain is VACUUM, ANALYZE, CLUSTER or REINDEX.
 type Maintain struct {
 	Tag             string
 	Tables          []Name
@@ -30,4 +30,12 @@ func convertVacuum(n *pg.VacuumStmt) Statement {
 		m.Tables = append(m.Tables, tableName(rel.GetVacuumRelation().GetRelation()))
 	}
 	return m
+}
+
+// tidying is CLUSTER or REINDEX, which leave the order of rows and the state of indexes to the targets.
+func tidying(tag string, table *pg.RangeVar) Statement {
+	if table == nil {
+		return Nothing{Tag: tag}
+	}
+	return Maintain{Tag: tag, Tables: []Name{tableName(table)}}
 }

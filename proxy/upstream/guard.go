@@ -98,7 +98,7 @@ func (g Guard) checkForm(s *Session, o *statement.Outline) error {
 		return g.needsFull("CASCADE")
 	}
 	for _, name := range o.Settings {
-		if _, _, err := s.client.Settings().Get(name); !g.FullUpstream && (err != nil || strings.Contains(name, ".") || strings.HasPrefix(strings.ToLower(name), "log_")) {
+		if _, _, err := s.Settings().Get(name); !g.FullUpstream && (err != nil || strings.Contains(name, ".") || strings.HasPrefix(strings.ToLower(name), "log_")) {
 			return g.needsFull("this call of current_setting()")
 		}
 	}

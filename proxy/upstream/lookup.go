@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"copyfan/proxy/relay"
 	"copyfan/proxy/statement"
 )
 
@@ -37,7 +38,7 @@ const lookupQuery = `SELECT o.oid, coalesce(n.nspname, pg_catalog.current_schema
 
 // Lookup resolves names as the client's statement would.
 func (s *Session) Lookup(ctx context.Context, refs ...statement.Ref) ([]Relation, error) {
-	if err := s.catchUp(ctx, false); err != nil || len(refs) == 0 {
+	if err := s.CatchUp(ctx, false); err != nil || len(refs) == 0 {
 		return nil, err
 	}
 	names := make([]*string, len(refs))
@@ -47,7 +48,7 @@ func (s *Session) Lookup(ctx context.Context, refs ...statement.Ref) ([]Relation
 			names[i] = new(parts.Sanitize())
 		}
 	}
-	rows, err := ask(ctx, s, lookupQuery, names)
+	rows, err := relay.Ask(ctx, s.Session, lookupQuery, names)
 	found := make([]Relation, len(rows))
 	for i, row := range rows {
 		found[i] = Relation{OID: row[0], Schema: row[1], Name: row[2], Temp: row[3] == "t"}
@@ -84,7 +85,7 @@ func (s *Session) functions(ctx context.Context, o *statement.Outline) (found []
 	if len(names) == 0 {
 		return nil, nil
 	}
-	rows, err := ask(ctx, s, functionsQuery, names)
+	rows, err := relay.Ask(ctx, s.Session, functionsQuery, names)
 	for _, row := range rows {
 		f := function{oid: row[0], schema: row[1], name: row[2], builtIn: row[3] == "t", pure: row[4] == "t", visible: row[5] == "t", unary: row[6] == "t"}
 		if strings.HasPrefix(f.schema, "pg_temp_") {
@@ -100,10 +101,10 @@ func (s *Session) functions(ctx context.Context, o *statement.Outline) (found []
 
 // TypeName spells a type as the upstream does, or is empty when it has no such type.
 func (s *Session) TypeName(ctx context.Context, name string) (string, error) {
-	if err := s.catchUp(ctx, false); err != nil {
+	if err := s.CatchUp(ctx, false); err != nil {
 		return "", err
 	}
-	rows, err := ask(ctx, s, `SELECT pg_catalog.to_regtype($1 ->> 0)`, []string{name})
+	rows, err := relay.Ask(ctx, s.Session, `SELECT pg_catalog.to_regtype($1 ->> 0)`, []string{name})
 	if err != nil {
 		return "", err
 	}
@@ -113,11 +114,11 @@ func (s *Session) TypeName(ctx context.Context, name string) (string, error) {
 // Defaults returns the default expressions of a table's columns, but for those that
 // call a sequence or a user's function, which could lead to a stale copy.
 func (s *Session) Defaults(ctx context.Context, schema, table string) (map[string]string, error) {
-	if err := s.catchUp(ctx, false); err != nil {
+	if err := s.CatchUp(ctx, false); err != nil {
 		return nil, err
 	}
 	// Given the table, pg_get_expr would wait for its lock, which this transaction may hold in a target.
-	rows, err := ask(ctx, s, `SELECT a.attname, pg_catalog.pg_get_expr(d.adbin, 0)
+	rows, err := relay.Ask(ctx, s.Session, `SELECT a.attname, pg_catalog.pg_get_expr(d.adbin, 0)
 		FROM pg_catalog.pg_attrdef d JOIN pg_catalog.pg_attribute a ON (a.attrelid, a.attnum) = (d.adrelid, d.adnum)
 		WHERE d.adrelid = pg_catalog.to_regclass($1 ->> 0) AND a.attgenerated = '' AND NOT EXISTS (
 			SELECT FROM pg_catalog.pg_depend WHERE classid = d.tableoid AND objid = d.oid AND deptype = 'n'

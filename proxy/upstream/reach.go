@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"copyfan/proxy/relay"
 	"copyfan/proxy/statement"
 )
 
@@ -84,7 +85,7 @@ func (w *walk) run(ctx context.Context, s *Session) error {
 		return err
 	}
 	for len(w.next.Relations)+len(w.next.Functions)+len(w.next.Words) > 0 || slices.ContainsFunc(w.next.Operators, mayBeDefined) {
-		rows, err := ask(ctx, s, reachQuery, w.next)
+		rows, err := relay.Ask(ctx, s.Session, reachQuery, w.next)
 		if err != nil {
 			return err
 		}

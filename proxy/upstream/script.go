@@ -2,7 +2,6 @@ package upstream
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -18,10 +17,6 @@ type Script struct {
 	schemas []string
 	enums   int
 }
-
-// builtInOthers are the types that every PostgreSQL has, and that copyfan passes as text.
-var builtInOthers = regexp.MustCompile(`^(tsvector|tsquery|xml|money|macaddr8?|point|line|lseg|box|path|polygon|circle|oid|name|pg_lsn|jsonpath|` +
-	`(int4|int8|num|ts|tstz|date)(multi)?range|(bit|varbit|bit varying)(\(\d+\))?)$`)
 
 // Add adds a table, whose name has a schema.
 func (s *Script) Add(t *targets.Table) {
@@ -59,7 +54,7 @@ func (s *Script) typeOf(table targets.Name, c targets.Column) string {
 		s.enums++
 		t.Name = pgfamily.SQL.Table(targets.Name{Schema: table.Schema, Table: fmt.Sprintf("enum%d_%s", s.enums, c.Name)})
 		fmt.Fprintf(&s.text, "CREATE TYPE %s AS ENUM (%s);\n\n", t.Name, sqltext.List(t.Labels, pgfamily.Quote))
-	case t.Kind == value.Other && !builtInOthers.MatchString(t.Name):
+	case t.Kind == value.Other && !t.IsBuiltIn():
 		t = value.Type{Array: t.Array}
 	}
 	return t.String()

@@ -9,22 +9,18 @@ package upstream
 import (
 	"cmp"
 	"context"
-	"errors"
 	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/pgproto3"
 
 	"copyfan/internal/pgerr"
+	"copyfan/proxy/relay"
 	"copyfan/targets"
 	"copyfan/targets/pgfamily"
 )
 
 const (
-	cleanupTime = 5 * time.Second
-	// After idleTime, a connection that holds nothing is replaced if it has died.
-	idleTime = time.Second
 	// A login waits versionWait for the server's version, which is then good for versionAge.
 	versionWait = 2 * time.Second
 	versionAge  = time.Minute
@@ -109,21 +105,18 @@ func (d *Database) askVersion(ctx context.Context) (Version, error) {
 	return Version{Text: conn.ParameterStatus("server_version"), Number: string(result.Rows[0][0])}, nil
 }
 
-// Error is the upstream's own report, which reaches the client as it is.
-type Error struct {
-	Response pgproto3.ErrorResponse // in the client's encoding
-	err      *pgerr.Error
+// Session is one client's connection to the upstream.
+type Session struct{ *relay.Session }
+
+// NewSession does not connect.
+func (d *Database) NewSession(client relay.Client) *Session {
+	return &Session{relay.NewSession(relay.Server{Name: "the upstream", Connect: d.connect}, client)}
 }
 
-func (e *Error) Error() string { return e.err.Error() }
-func (e *Error) Unwrap() error { return e.err }
-
-// Shift moves the position of an error by so many characters, or with a negative number drops it.
-func Shift(err error, characters int) error {
-	if e, ok := errors.AsType[*Error](err); ok && e.Response.Position > 0 {
-		if e.Response.Position += int32(characters); characters < 0 {
-			e.Response.Position = 0
-		}
+func (d *Database) connect(ctx context.Context) (*pgconn.PgConn, error) {
+	conn, err := pgconn.ConnectConfig(ctx, d.config)
+	if err != nil {
+		return nil, pgerr.New(pgerr.ConnectionFailure, "cannot connect to the upstream: %v", err)
 	}
-	return err
+	return conn, nil
 }

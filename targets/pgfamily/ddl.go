@@ -124,6 +124,9 @@ func (d DDL) addForeignKey(c targets.AddForeignKey) (string, error) {
 		}
 		sql += " ON " + on.event + " " + on.action
 	}
+	if c.Deferred {
+		sql += " DEFERRABLE INITIALLY DEFERRED"
+	}
 	return sql, nil
 }
 

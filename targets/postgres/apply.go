@@ -56,7 +56,7 @@ func (t *tx) createTable(ctx context.Context, c targets.CreateTable) error {
 		if declared.Kind != value.Enum && declared.Kind != value.Other {
 			continue
 		}
-		held, err := t.provideType(ctx, declared)
+		held, err := t.provideType(ctx, declared, column.Grows)
 		if err != nil {
 			return err
 		}
@@ -74,13 +74,13 @@ const word = `(?:[\pL_][\pL\pN_$]*|"(?:[^"]|"")+")`
 var typeName = regexp.MustCompile(`^(?:(` + word + `)\.)?(?:` + word + `|bit varying)(?:\([\w, ]+\))?(?:\[\])?$`)
 
 // provideType reports whether the server has the type. It creates a missing enum.
-func (t *tx) provideType(ctx context.Context, want value.Type) (bool, error) {
+func (t *tx) provideType(ctx context.Context, want value.Type, grows bool) (bool, error) {
 	name := typeName.FindStringSubmatch(want.Name)
 	if name == nil {
 		return false, nil
 	}
 	found := "to_regtype(" + pgfamily.Quote(want.Name) + ")"
-	results, err := t.Exec(ctx, "SELECT "+found+" IS NOT NULL; SELECT enumlabel FROM pg_catalog.pg_enum WHERE enumtypid = "+found)
+	results, err := t.Exec(ctx, "SELECT "+found+" IS NOT NULL; SELECT enumlabel FROM pg_catalog.pg_enum WHERE enumtypid = "+found+" ORDER BY enumsortorder")
 	if err != nil {
 		return false, err
 	}
@@ -88,6 +88,8 @@ func (t *tx) provideType(ctx context.Context, want value.Type) (bool, error) {
 	switch {
 	case want.Kind != value.Enum:
 		return exists, nil
+	case exists && grows:
+		return true, t.addLabels(ctx, want, results[1].Rows)
 	case exists:
 		return true, checkLabels(want, results[1].Rows)
 	case name[1] != "":
@@ -96,6 +98,21 @@ func (t *tx) provideType(ctx context.Context, want value.Type) (bool, error) {
 		}
 	}
 	return true, t.do(ctx, "CREATE TYPE "+want.Name+" AS ENUM ("+sqltext.List(want.Labels, pgfamily.Quote)+")")
+}
+
+// addLabels gives an enum the labels that it lacks, each in its place.
+func (t *tx) addLabels(ctx context.Context, want value.Type, have [][]string) error {
+	if len(have) == 0 || slices.ContainsFunc(have, func(row []string) bool { return !slices.Contains(want.Labels, row[0]) }) {
+		return checkLabels(want, have)
+	}
+	sql, place := "", "BEFORE "+pgfamily.Quote(have[0][0])
+	for _, label := range want.Labels {
+		if !slices.ContainsFunc(have, func(row []string) bool { return row[0] == label }) {
+			sql += "ALTER TYPE " + want.Name + " ADD VALUE " + pgfamily.Quote(label) + " " + place + ";"
+		}
+		place = "AFTER " + pgfamily.Quote(label)
+	}
+	return t.do(ctx, sql)
 }
 
 func checkLabels(want value.Type, have [][]string) error {

@@ -1,6 +1,7 @@
 package value
 
 import (
+	"regexp"
 	"strconv"
 	"strings"
 )
@@ -167,3 +168,9 @@ func (t Type) Size() int16 {
 	}
 	return fixedSizes[t.Kind]
 }
+
+var builtInOthers = regexp.MustCompile(`^(pg_catalog\.)?(tsvector|tsquery|xml|money|macaddr8?|point|line|lseg|box|path|polygon|circle|oid|name|pg_lsn|jsonpath|` +
+	`(int4|int8|num|ts|tstz|date)(multi)?range|(bit|varbit|bit varying)(\(\d+\))?)$`)
+
+// IsBuiltIn reports whether every PostgreSQL has a type of kind Other.
+func (t Type) IsBuiltIn() bool { return builtInOthers.MatchString(t.Name) }

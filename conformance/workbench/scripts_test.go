@@ -1,0 +1,52 @@
+package workbench
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"copyfan/conformance/rig"
+)
+
+// Each script has tables of its own, so that all can share a target.
+func TestScripts(t *testing.T) {
+	t.Parallel()
+	type script struct {
+		name, text string
+		outcome    outcome
+		tables     []stored
+	}
+	var scripts []script
+	paths, _ := filepath.Glob(filepath.Join(cmp.Or(os.Getenv("COPYFAN_SCRIPTS"), "testdata"), "*.sql"))
+	for _, path := range paths {
+		text, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		oracle := rig.Postgres(t)
+		s := script{name: strings.TrimSuffix(filepath.Base(path), ".sql"), text: string(text), outcome: run(t, oracle, string(text))}
+		s.tables = storedIn(t, oracle)
+		scripts = append(scripts, s)
+	}
+	if scripts == nil {
+		t.Fatal("no scripts")
+	}
+	for _, kind := range kinds {
+		t.Run(kind.Name, func(t *testing.T) {
+			t.Parallel()
+			site := newSite(t, kind.Open(t), map[string]string{"sqlite": "workbench: auto"}[kind.Name])
+			for _, s := range scripts {
+				t.Run(s.name, func(t *testing.T) {
+					if run(t, site.URL(), s.text).want(t, s.outcome); !t.Failed() {
+						site.wantStored(t, s.tables)
+					}
+				})
+			}
+			if status := site.Stop(); status != 0 {
+				t.Errorf("copyfan exited with %d", status)
+			}
+		})
+	}
+}
