@@ -2,6 +2,7 @@ package value
 
 import (
 	"math/bits"
+	"slices"
 	"unicode/utf16"
 	"unicode/utf8"
 
@@ -11,10 +12,14 @@ import (
 // maxJSONDepth is about what PostgreSQL's default stack allows.
 const maxJSONDepth = 10_000
 
+// longJSON has its nodes counted first, since a list that grows to millions leaves several times its size behind.
+const longJSON = 1 << 20
+
 // jsonReader checks JSON and, for jsonb, takes it apart.
 type jsonReader struct {
 	src   []byte
 	build bool
+	count int // of the nodes, whether or not they are built
 
 	nodes  []jsonNode
 	text   []byte // src, and then the strings and numbers that had to be rewritten
@@ -48,7 +53,10 @@ func (r *jsonReader) check(dst, src []byte) ([]byte, error) {
 }
 
 func (r *jsonReader) read(src []byte, build bool) error {
-	r.src, r.build, r.nodes, r.text = src, build, r.nodes[:0], r.text[:0]
+	if build && len(src) > longJSON && r.read(src, false) == nil {
+		r.nodes = slices.Grow(r.nodes, r.count)
+	}
+	r.src, r.build, r.count, r.nodes, r.text = src, build, 0, r.nodes[:0], r.text[:0]
 	if build {
 		r.text = append(r.text, src...)
 	}
@@ -93,7 +101,7 @@ func (r *jsonReader) value(i, depth int) (end int, err error) {
 func isTokenByte(c byte) bool { return isAlnum(c) || c == '_' || c >= utf8.RuneSelf }
 
 func (r *jsonReader) keep(kind jsonKind, start, end int) {
-	if r.build {
+	if r.count++; r.build {
 		r.nodes = append(r.nodes, jsonNode{kind, start, end})
 	}
 }
