@@ -68,6 +68,7 @@ func TestRefusals(t *testing.T) {
 	contains(t, s.fails("migrate"), "public.taken: target db already has the table")
 	contains(t, s.fails("migrate", "--follow", "bare", "cache", "late", "virtual"),
 		"public.bare: it has no replica identity", "public.cache: it is unlogged", "public.late: its primary key is deferrable", "public.virtual: it has a full")
+	contains(t, s.fails("migrate", "-j2000000000", "late"), "from 1 to 256")
 	contains(t, s.fails("migrate", "Absent"), "no table public.absent")
 	contains(t, s.fails("migrate", "--cutover", "late"), "no migration to cut over")
 	equal(t, s.write("UPDATE bare SET n = 2 RETURNING n; SELECT count(*) FROM pg_publication"), "2 0")

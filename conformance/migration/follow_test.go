@@ -170,6 +170,8 @@ func TestLongRow(t *testing.T) {
 	limit("5MB")
 	s.run("migrate", "--cutover").OK(t)
 	s.same("SELECT id, md5(body) FROM notes ORDER BY 1")
+	s.stored("UPDATE notes SET body = left(body, -1) || '!' WHERE id = 1")
+	contains(t, s.fails("diff"), "1 changed\n  changed id=1 in body\n")
 }
 
 func TestCutover(t *testing.T) {

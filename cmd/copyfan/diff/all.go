@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -18,6 +19,7 @@ const atOnce = 4
 func (r *run) compareAll(ctx context.Context, from *source.Database, all []*Comparison) error {
 	group, ctx := errgroup.WithContext(ctx)
 	free := make(chan struct{}, atOnce)
+	var long sync.Mutex
 	turn := make(chan struct{})
 	close(turn)
 	for _, c := range all {
@@ -25,7 +27,7 @@ func (r *run) compareAll(ctx context.Context, from *source.Database, all []*Comp
 		mine, next := turn, make(chan struct{})
 		turn = next
 		group.Go(func() error {
-			result, err := compareAlone(ctx, from, *c)
+			result, err := compareAlone(ctx, from, *c, &long)
 			<-free
 			if err != nil {
 				return fmt.Errorf("%s: %w", c.Table.Name, err)
@@ -42,9 +44,14 @@ func (r *run) compareAll(ctx context.Context, from *source.Database, all []*Comp
 	return group.Wait()
 }
 
-// compareAlone gives a comparison with the source a session of its own.
-func compareAlone(ctx context.Context, from *source.Database, c Comparison) (_ Result, err error) {
-	if shared, ok := c.Reference.(*Source); ok {
+// compareAlone gives a comparison with the source a session of its own. Those that may meet long rows take turns.
+func compareAlone(ctx context.Context, from *source.Database, c Comparison, long *sync.Mutex) (_ Result, err error) {
+	shared, ok := c.Reference.(*Source)
+	if !ok || shared.Table.Toasted {
+		long.Lock()
+		defer long.Unlock()
+	}
+	if ok {
 		own := *shared
 		if own.Conn, err = from.Connect(ctx); err != nil {
 			return Result{}, err

@@ -6,6 +6,7 @@ package diff
 
 import (
 	"context"
+	"encoding/binary"
 	"math/rand/v2"
 	"slices"
 
@@ -161,25 +162,27 @@ func (c *Comparison) conclude(ctx context.Context, txn *fanout.Txn, looks *looks
 // A hasher is for one goroutine.
 type hasher struct {
 	*Comparison
-	all       []int
 	respells  bool
 	text      []byte
 	canonical targets.Batch
 }
 
 func (c *Comparison) newHasher() *hasher {
-	h := &hasher{Comparison: c, respells: slices.Contains(c.Respelled, true)}
-	for i := range c.Table.Fields {
-		h.all = append(h.all, i)
-	}
-	return h
+	return &hasher{Comparison: c, respells: slices.Contains(c.Respelled, true)}
 }
 
 // hash returns the hashes of a row's key, and of the whole row.
 func (h *hasher) hash(b *targets.Batch, row int) (key xxh3.Uint128, whole uint64) {
 	b, row = h.respell(b, row)
-	h.text = mirror.AppendFields(h.text[:0], b, row, h.all)
-	key = xxh3.Hash128Seed(h.text, h.seed)
+	h.text = h.text[:0] // first the fields' lengths, so that the values are hashed where they lie
+	for i := range b.Width {
+		if field, null := b.Field(row, i); null {
+			h.text = append(h.text, 0)
+		} else {
+			h.text = binary.AppendUvarint(h.text, uint64(len(field))+1)
+		}
+	}
+	key = xxh3.Hash128Seed(b.Bytes(row, row+1), xxh3.HashSeed(h.text, h.seed))
 	if whole = key.Hi; h.Table.Keyed {
 		h.text = mirror.AppendFields(h.text[:0], b, row, h.Table.KeyAt)
 		key = xxh3.Hash128Seed(h.text, h.seed)

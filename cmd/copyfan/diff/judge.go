@@ -10,8 +10,8 @@ import (
 	"copyfan/targets"
 )
 
-// shown is how many differences a Result names.
-const shown = 10
+// shown is how many differences a Result names, and shownBytes how much it keeps of each value.
+const shown, shownBytes = 10, 1 << 10
 
 // Kind is how a row differs.
 type Kind string
@@ -30,7 +30,8 @@ type Difference struct {
 	Row     *targets.Batch
 	Columns []string // that have changed
 
-	key xxh3.Uint128
+	key    xxh3.Uint128
+	fields []uint64 // the hash of each
 }
 
 // A sighting is the rows with one key, as one look found them.
@@ -134,7 +135,7 @@ func (j *judge) collect(s share) error {
 			h.extra--
 			j.note(Extra, b, row, key)
 		} else if i := slices.IndexFunc(j.result.First, func(d Difference) bool { return d.key == key }); h.changed && i >= 0 {
-			j.result.First[i].Columns = j.changedColumns(j.result.First[i].Row, b, row)
+			j.result.First[i].Columns = j.changedColumns(j.result.First[i].fields, j.hashFields(b, row))
 		}
 	})
 }
@@ -163,8 +164,15 @@ func (j *judge) note(kind Kind, b *targets.Batch, row int, key xxh3.Uint128) {
 		at--
 	}
 	if at < shown {
-		d := Difference{Kind: kind, Row: &targets.Batch{Width: b.Width}, key: key}
-		d.Row.AddRows(b, row, row+1)
+		d := Difference{Kind: kind, Row: &targets.Batch{Width: b.Width}, key: key, fields: j.hashFields(b, row)}
+		for i := range b.Width {
+			if field, null := b.Field(row, i); null {
+				d.Row.AddNull()
+			} else {
+				d.Row.Add(field[:min(len(field), shownBytes)])
+			}
+		}
+		d.Row.EndRow(0)
 		j.result.First = slices.Insert(j.result.First[:min(len(j.result.First), shown-1)], at, d)
 	}
 }
@@ -187,13 +195,21 @@ func (j *judge) precedes(b *targets.Batch, row int, other *targets.Batch) bool {
 	return false
 }
 
-func (j *judge) changedColumns(want, b *targets.Batch, row int) (names []string) {
-	spelling := func(b *targets.Batch, row, i int) []byte {
-		b, row = j.respell(b, row)
-		return mirror.AppendFields(nil, b, row, []int{i})
+// hashFields gives NULL the hash 0.
+func (j *judge) hashFields(b *targets.Batch, row int) []uint64 {
+	b, row = j.respell(b, row)
+	hashes := make([]uint64, b.Width)
+	for i := range hashes {
+		if field, null := b.Field(row, i); !null {
+			hashes[i] = xxh3.HashSeed(field, j.seed)
+		}
 	}
+	return hashes
+}
+
+func (j *judge) changedColumns(want, got []uint64) (names []string) {
 	for i, field := range j.Table.Fields {
-		if !bytes.Equal(spelling(want, 0, i), spelling(b, row, i)) {
+		if want[i] != got[i] {
 			names = append(names, field.Name)
 		}
 	}

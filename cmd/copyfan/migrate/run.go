@@ -63,8 +63,8 @@ const (
 
 // Run returns when the migration has finished, has failed or, if it follows, has been stopped.
 func Run(ctx context.Context, options Options, env Environment) error {
-	if options.Jobs < 1 || options.PartBytes < 1 {
-		return errors.New("--jobs must be at least 1")
+	if options.Jobs < 1 || options.Jobs > maxParts || options.PartBytes < 1 {
+		return fmt.Errorf("--jobs must be from 1 to %d", maxParts)
 	}
 	j := &job{Options: options, Environment: env}
 	j.Follow = j.Follow || j.Cutover

@@ -75,7 +75,10 @@ func (l *List) Add(b *targets.Batch, row int) {
 	if l.err == nil {
 		l.err = l.rows.Append(&l.last)
 	}
-	l.last.Reset(l.last.Width)
+	if l.last.Reset(l.last.Width); cap(l.last.Data) > targets.LongRow && l.err == nil {
+		l.last.Data = nil
+		l.rows.Finish()
+	}
 }
 
 // manyRows are worth a load of their own, since a plain one is quicker than an upsert.

@@ -45,6 +45,7 @@ type Table struct {
 	Key           []string
 	KeyName       string
 	KeyDeferrable bool
+	Toasted       bool // it keeps some values out of line, as it must the long ones
 	Leaves        []Leaf
 	Constraints   []Constraint
 	Rules         []string // what else decides its rows, in words

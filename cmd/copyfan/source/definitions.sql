@@ -17,6 +17,7 @@ SELECT json_build_object(
         LIMIT 1)) ORDER BY a.attnum)
     FROM pg_attribute a JOIN pg_type y ON y.oid = a.atttypid LEFT JOIN pg_attrdef d ON d.adrelid = a.attrelid AND d.adnum = a.attnum
     WHERE a.attrelid = t.oid AND a.attnum > 0 AND NOT a.attisdropped),
+  'Toasted', EXISTS (SELECT FROM pg_class WHERE oid = ANY (t.members) AND pg_relation_size(reltoastrelid) > 0),
   'Leaves', (SELECT json_agg(json_build_object(
       'OID', c.oid::int8, 'Name', c.oid::regclass::text, 'Foreign', c.relkind = 'f', 'Unlogged', c.relpersistence <> 'p',
       'Bytes', pg_table_size(c.oid), 'FullIdentity', c.relreplident = 'f',
