@@ -178,8 +178,9 @@ func TestBlanksInATextAreNotACharsPadding(t *testing.T) {
 	conn := rig.Connect(t, rig.Proxy(t, "targets: {db: {type: sqlite, path: db}}\nroutes: [{match: codes, to: [db]}]").URL())
 	_, err := conn.Exec(t.Context(), "CREATE TABLE codes (c char(4)); INSERT INTO codes VALUES ('ab')")
 	must(t, err)
-	_, err = conn.Exec(t.Context(), "DELETE FROM codes WHERE c = 'ab '::text")
-	equal(t, rig.Code(err), "0A000")
+	tag, err := conn.Exec(t.Context(), "DELETE FROM codes WHERE c = 'ab '::text")
+	must(t, err)
+	equal(t, tag.String(), "DELETE 0")
 	var kept int
 	must(t, rig.Connect(t, conn.Config().ConnString()).QueryRow(t.Context(), "SELECT count(*) FROM codes WHERE c = 'ab '").Scan(&kept))
 	equal(t, kept, 1)

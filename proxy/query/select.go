@@ -52,7 +52,7 @@ func newSelection(ctx context.Context, s *scope.Scope, st statement.Select, p *e
 		if st.Only && !sel.from.Partitioned {
 			sel.from.Table = sel.from.Only()
 		}
-		if sel.filter, err = NewFilter(sel.from, st.Where, p); err != nil {
+		if sel.filter, err = NewFilter(ctx, &s.Env, sel.from, st.Where, p); err != nil {
 			return nil, err
 		}
 	} else if len(st.Where.Comparisons) > 0 {

@@ -21,7 +21,7 @@ type Filter struct {
 }
 
 // NewFilter plans a WHERE clause.
-func NewFilter(t scope.Table, where statement.Where, p *expr.Parameters) (Filter, error) {
+func NewFilter(ctx context.Context, env *expr.Env, t scope.Table, where statement.Where, p *expr.Parameters) (Filter, error) {
 	f := Filter{where: where}
 	for _, comparison := range where.Comparisons {
 		column, err := t.Column(comparison.Column)
@@ -36,6 +36,12 @@ func NewFilter(t scope.Table, where statement.Where, p *expr.Parameters) (Filter
 			if _, err := p.Infer(e, column.Type, expr.Stable); err != nil {
 				return f, err
 			}
+		}
+	}
+	// Only a refusal that comes before the run lets the workbench take the statement.
+	if len(p.List) == 0 {
+		if _, _, err := f.Conditions(ctx, env, expr.Args{}); pgerr.Is(err, pgerr.FeatureNotSupported) {
+			return f, err
 		}
 	}
 	return f, nil
