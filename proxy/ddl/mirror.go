@@ -153,6 +153,9 @@ func (m *Mirror) checkTable(ctx context.Context, c *TableChange) (err error) {
 		return pgerr.Unsupported("this change to "+c.Was.Name+", whose definition is its target's or its route's",
 			"Change the table there. copyfan would have to make it again, and knows too little of it.")
 	}
+	if c.Remade {
+		return checkNothingAdded(c)
+	}
 	return nil
 }
 
