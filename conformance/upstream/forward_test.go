@@ -164,6 +164,7 @@ func TestDumpIsSplit(t *testing.T) {
 	open(t, source).do(`CREATE SCHEMA shop; CREATE TYPE shop.mood AS ENUM ('sad', 'ok');
 		CREATE TABLE shop.orders (id serial PRIMARY KEY, mood shop.mood); CREATE INDEX ON shop.orders (mood);
 		CREATE TABLE shop.notes (id serial PRIMARY KEY, mood shop.mood); CREATE INDEX ON shop.notes (mood); CREATE VIEW shop.latest AS TABLE shop.notes;
+		CREATE SEQUENCE shop.tickets; SELECT nextval('shop.tickets');
 		INSERT INTO shop.orders (mood) VALUES ('ok'), ('sad'); INSERT INTO shop.notes (mood) VALUES ('sad')`)
 	dump := rig.Run(t, exec.Command(rig.Program(t, "pg_dump"), "--no-owner", "--clean", "--if-exists", source)).OK(t)
 	proxy := rig.Proxy(t, fmt.Sprintf("upstream: %q\ntargets: {core: {type: postgres, url: %q}}\nroutes: [{match: shop.orders, to: [core]}]", old, target))

@@ -46,6 +46,9 @@ func Run(ctx context.Context, in *scope.Scope, st statement.DDL) (err error) {
 	case statement.CreateType:
 		err = s.createType(ctx, st)
 	case statement.CreateSequence:
+		if err := s.checkUnused(ctx, st); err != nil {
+			return err
+		}
 		if err = s.createSequence(ctx, st, st.Sequence.Name); err == nil {
 			s.listNew(Sequence, st.Sequence.Name)
 		}

@@ -93,6 +93,19 @@ func (s definer) mayChange(o object) error {
 	return pgerr.New(pgerr.InsufficientPrivilege, "must be owner of %s", declared.NameIn(o.subject))
 }
 
+// findReplaced returns the object that createObject would replace. One that it would only hide does not count.
+func (s definer) findReplaced(ctx context.Context, kind string, name statement.Name) (object, error) {
+	name, err := s.newName(name)
+	if err != nil {
+		return object{}, err
+	}
+	o, err := s.findObject(ctx, kind, name)
+	if err != nil || o.subject != subjectOf(kind, name, s.databaseOf(name)) {
+		return object{}, err
+	}
+	return o, s.mayChange(o)
+}
+
 // createObject starts an object afresh. One that exists is replaced, since a target
 // may have been emptied without copyfan, and its dump must then load again. It is shared as the table of the second name is.
 func (s definer) createObject(ctx context.Context, kind string, name, like statement.Name) (object, error) {

@@ -47,6 +47,27 @@ func (s definer) createSequence(ctx context.Context, st statement.CreateSequence
 	return err
 }
 
+// checkUnused keeps CREATE SEQUENCE from replacing one whose numbers would then be given out a second time.
+func (s definer) checkUnused(ctx context.Context, st statement.CreateSequence) error {
+	if st.IfNotExists {
+		return nil
+	}
+	o, err := s.findReplaced(ctx, sequenceSubject, st.Sequence.Name)
+	if err != nil || !o.exists() {
+		return err
+	}
+	inUse := o.facts[tableFact] == "" && o.facts[reachedFact] != ""
+	t, column, err := s.holderOf(ctx, o)
+	if err == nil && column != "" { // the table may have been created again, with no counter
+		i := targets.FindColumn(t.Columns, column)
+		inUse = i >= 0 && t.Columns[i].MayCount()
+	}
+	if err != nil || !inUse {
+		return err
+	}
+	return pgerr.New(pgerr.DuplicateTable, "relation %q already exists", o.name.Table)
+}
+
 // giveCounter makes a sequence a column's counter, if a counter would give the same numbers.
 func (s definer) giveCounter(ctx context.Context, table statement.Name, c *newColumn, d *statement.ColumnDefault) error {
 	sequence := d.Sequence

@@ -9,6 +9,7 @@ import (
 
 	"copyfan/fanout/declared"
 	"copyfan/fanout/schema"
+	"copyfan/internal/pgerr"
 	"copyfan/proxy/expr"
 	"copyfan/proxy/scope"
 	"copyfan/proxy/statement"
@@ -42,12 +43,20 @@ func (s definer) createType(ctx context.Context, st statement.CreateType) error 
 			return err
 		}
 	}
+	old, err := s.findReplaced(ctx, typeSubject, st.Name)
+	if err != nil {
+		return err
+	}
 	o, err := s.createObject(ctx, typeSubject, st.Name, st.Name)
 	if err != nil {
 		return err
 	}
 	if !st.Domain {
 		column.Type.Name = statement.QuoteIfNeeded(o.name.Schema) + "." + statement.QuoteIfNeeded(o.name.Table)
+	}
+	// Tables keep the meaning that a type had when they were created, so it may be repeated but not changed.
+	if was := old.facts[columnFact]; was != "" && was != declared.Encode(column) && !s.mirroring {
+		return pgerr.New(pgerr.DuplicateObject, "type %q already exists", o.name.Table)
 	}
 	s.Txn.Facts.Learn(o.subject, columnFact, declared.Encode(column))
 	s.listNew(Type, o.name)
