@@ -64,7 +64,11 @@ func (s *session) truncate(ctx context.Context, tables []*schema.Table, restartI
 			return ddl.CounterStart(ctx, s.tx.Scope, t, column)
 		}
 	}
-	return tag, s.tx.Txn.Truncate(ctx, tables, restart)
+	err := s.tx.Txn.Truncate(ctx, tables, restart)
+	for i := 0; err == nil && restartIdentity && i < len(tables); i++ {
+		err = ddl.RestartSequences(ctx, s.tx.Scope, tables[i])
+	}
+	return tag, err
 }
 
 func (s *session) planDelete(ctx context.Context, st statement.Delete, p *expr.Parameters) (routine, error) {

@@ -143,3 +143,19 @@ func TestAChangeOfColumnsKeepsTheTargetsOwnRules(t *testing.T) {
 		equal(t, strings.Join(db.Rows(t, backend.Table{Name: table, Columns: columns}), " "), "1")
 	}
 }
+
+// DynamoDB has no counters, and a MySQL table has only one.
+func TestRestartIdentityWithNoCounter(t *testing.T) {
+	t.Parallel()
+	for name, open := range map[string]func(testing.TB) *backend.Backend{"dynamodb": backend.DynamoDB, "mysql": backend.MySQL} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			db, table := open(t), rig.Unique("counted_")
+			rig.Proxy(t, sqliteConfig(db)).Psql(fmt.Sprintf(`CREATE TABLE %[1]s (a serial PRIMARY KEY, b serial, v int);
+				INSERT INTO %[1]s (v) VALUES (1), (2); SELECT setval('%[1]s_a_seq', 50);
+				TRUNCATE %[1]s RESTART IDENTITY; INSERT INTO %[1]s (v) VALUES (3)`, table)).OK(t)
+			columns := []backend.Column{{Name: "a", Type: backend.Integer}, {Name: "b", Type: backend.Integer}, {Name: "v", Type: backend.Integer}}
+			equal(t, strings.Join(db.Rows(t, backend.Table{Name: table, Columns: columns}), " "), "1|1|3")
+		})
+	}
+}

@@ -215,10 +215,29 @@ func NamesCounter(ctx context.Context, s *scope.Scope, sequence statement.Name) 
 	return column != "", err
 }
 
+// sequenceOf returns the sequence that is named after a column.
+func (s definer) sequenceOf(ctx context.Context, t *schema.Table, column string) (object, error) {
+	schema, table, _ := strings.Cut(t.Name, ".")
+	return s.findObject(ctx, sequenceSubject, statement.Name{Schema: schema, Table: table + "_" + column + "_seq"})
+}
+
+// RestartSequences takes a table's sequences back to their start. That is for those which no target's counter stands for.
+func RestartSequences(ctx context.Context, s *scope.Scope, t *schema.Table) error {
+	for _, column := range t.Facts.Under(scope.DefaultFact).Keys() {
+		o, err := definer{Scope: s}.sequenceOf(ctx, t, column)
+		if err != nil {
+			return err
+		}
+		if o.facts[reachedFact] != "" {
+			s.Txn.Facts.Learn(o.subject, reachedFact, "")
+		}
+	}
+	return nil
+}
+
 // CounterStart returns the START of the sequence that is named after a column, or nil if none was declared.
 func CounterStart(ctx context.Context, s *scope.Scope, t *schema.Table, column string) (*int64, error) {
-	schema, table, _ := strings.Cut(t.Name, ".")
-	o, err := definer{Scope: s}.findObject(ctx, sequenceSubject, statement.Name{Schema: schema, Table: table + "_" + column + "_seq"})
+	o, err := definer{Scope: s}.sequenceOf(ctx, t, column)
 	if start, unset := strconv.ParseInt(o.facts[nextFact], 10, 64); unset == nil {
 		return &start, err
 	}
