@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
@@ -32,7 +33,8 @@ type announced struct {
 
 	statement statement.CopyFrom
 	table     scope.Table
-	updates   bool // a later row replaces an earlier one, so the order of an object's versions matters
+	longLine  sync.Mutex // many objects are looked into at once, but only one as far as a long line
+	updates   bool       // a later row replaces an earlier one, so the order of an object's versions matters
 
 	// These have an entry for each object. One with no outcome yet is to be loaded.
 	outcomes []queue.Outcome
@@ -177,11 +179,20 @@ func (a *announced) shapeOf(ctx context.Context, o filestore.Object, late bool) 
 	if a.job.Alone {
 		return shape{late: late}, nil
 	}
-	l := a.fileLoad([]filestore.Object{o}, func(pgerr.Notice) {})
-	in, err := l.open(ctx, a.table, a.session.server.limits.RowBytes)
-	names := copyfile.Names(in.columns)
-	slices.Sort(names)
-	return shape{l.input.Format, fmt.Sprintf("%q", names), late}, err
+	look := func(maxRowBytes int) (shape, error) {
+		l := a.fileLoad([]filestore.Object{o}, func(pgerr.Notice) {})
+		in, err := l.open(ctx, a.table, maxRowBytes)
+		names := copyfile.Names(in.columns)
+		slices.Sort(names)
+		return shape{l.input.Format, fmt.Sprintf("%q", names), late}, err
+	}
+	limit := a.session.server.limits.RowBytes
+	if found, err := look(min(limit, targets.LongRow)); !pgerr.Is(err, pgerr.ProgramLimitExceeded) {
+		return found, err
+	}
+	a.longLine.Lock()
+	defer a.longLine.Unlock()
+	return look(limit)
 }
 
 // copy loads a late version with skip, so that it adds its rows and replaces none that are newer.

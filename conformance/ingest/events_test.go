@@ -108,7 +108,7 @@ func eachObjectMeansWhatItWouldAlone(t *testing.T) {
 	whole := s.put("in/parts/good.manifest", manifest("in/parts/1", "in/parts/2"))
 	today := time.Now().UTC().Format(time.DateOnly)
 	s.send(
-		s.put("in/1.jsonl", `{"id": 1}`), s.put("in/2.jsonl", `{"id": 2, "name": "given"}`),
+		s.put("in/1.jsonl", `{"id": 1}`), s.put("in/2.jsonl", `{"id": 2,`+strings.Repeat(" ", 4<<20)+`"name": "given"}`),
 		s.put("in/3.csv", "id,name\n3,first\n"), s.put("in/bad.csv", "id,name\n7,good\nprivate,bad\n"), gone,
 		s.put("in/taken.csv", "id,name\n8,good\n3,second\n"), s.put("in/4.csv", "id,name\n4,good\n"),
 		s.put("in/swapped.csv", "name,id\n5,6\n"), "not an event",
