@@ -1,15 +1,14 @@
 package main
 
 import (
-	"fmt"
 	"os"
 
 	"go.uber.org/zap"
 
 	"copyfan/cmd/copyfan/diff"
 	"copyfan/cmd/copyfan/mirror"
+	"copyfan/cmd/copyfan/screen"
 	"copyfan/cmd/copyfan/source"
-	"copyfan/internal/pgerr"
 	"copyfan/proxy/scope"
 )
 
@@ -54,8 +53,6 @@ func (cmd *diffCommand) Run() error {
 	if cmd.Repair {
 		b.Recover() // an earlier repair may have been killed, with no server to settle it
 	}
-	store := &mirror.Store{Namespace: scope.NewNamespace(b.Engine, routes, cmd.Database), User: "diff", Warn: func(n pgerr.Notice) {
-		fmt.Fprintln(os.Stderr, "WARNING:", n.Message)
-	}}
+	store := &mirror.Store{Namespace: scope.NewNamespace(b.Engine, routes, cmd.Database), User: "diff", Warn: warnOnce(&screen.Screen{Out: os.Stderr})}
 	return diff.Run(ctx, cmd.Options, store, from, os.Stdout)
 }

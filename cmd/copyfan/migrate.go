@@ -104,7 +104,7 @@ func (cmd *migrateCommand) migrate(ctx context.Context, c *config.Config, b *bac
 	return errors.Join(migrate.Run(ctx, cmd.Options, env), stopServer())
 }
 
-// warnOnce leaves out what the plan has already said.
+// warnOnce leaves out what has already been said, as by the plan.
 func warnOnce(s *screen.Screen) func(pgerr.Notice) {
 	var told sync.Map
 	return func(n pgerr.Notice) {

@@ -17,8 +17,8 @@ import (
 	"copyfan/conformance/standin/redshift"
 )
 
-// version1 holds what the first release stored. Its README says how each file was made.
-const version1 = "testdata/v1/"
+// These hold what releases 0.1 and 0.2 stored. Their READMEs say how each file was made.
+const version1, version2 = "testdata/v1/", "testdata/v2/"
 
 const routeAll = `routes: [{match: "*", to: [db]}]`
 
@@ -41,13 +41,13 @@ func equal(t *testing.T, got, want string) {
 // TestDeclaredTypesOfVersion1 gives a server with a new ledger a table that only its target remembers.
 func TestDeclaredTypesOfVersion1(t *testing.T) {
 	t.Parallel()
-	for name, restoreIn := range map[string]func(t *testing.T) (target string){
+	for name, restoreIn := range map[string]func(t *testing.T, folder string) (target string){
 		"postgres": restorePostgres, "dsql": restoreDSQL, "mysql": restoreMySQL,
 		"sqlite": restoreSQLite, "redshift": restoreRedshift, "dynamodb": restoreDynamoDB,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			proxy := rig.Proxy(t, "targets: {db: "+restoreIn(t)+"}\n"+routeAll)
+			proxy := rig.Proxy(t, "targets: {db: "+restoreIn(t, version1+"types/")+"}\n"+routeAll)
 			conn := rig.Connect(t, proxy.URL())
 			described, err := conn.PgConn().Prepare(t.Context(), "", "SELECT id, code, tags, amount, at, note FROM kinds_v1", nil)
 			must(t, err)
@@ -68,39 +68,39 @@ func TestDeclaredTypesOfVersion1(t *testing.T) {
 	}
 }
 
-func restorePostgres(t *testing.T) string {
+func restorePostgres(t *testing.T, folder string) string {
 	url := rig.Postgres(t)
-	execute(t, "pgx", url, read(t, version1+"types/postgres.sql"))
+	execute(t, "pgx", url, read(t, folder+"postgres.sql"))
 	return fmt.Sprintf("{type: postgres, url: %q}", url)
 }
 
-func restoreDSQL(t *testing.T) string {
+func restoreDSQL(t *testing.T, folder string) string {
 	url := rig.Postgres(t)
-	execute(t, "pgx", url, read(t, version1+"types/dsql.sql")+
-		"UPDATE copyfan_declared_types_v1 SET table_oid = 'kinds_v1'::regclass::oid") // which a dump does not keep
+	execute(t, "pgx", url, read(t, folder+"dsql.sql")+
+		"UPDATE copyfan_declared_types_v1 SET table_oid = to_regclass('kinds_v1')::oid WHERE table_oid = 446662") // version 1's OID, which a dump does not keep
 	return fmt.Sprintf("{type: dsql, url: %q}", url)
 }
 
-func restoreMySQL(t *testing.T) string {
+func restoreMySQL(t *testing.T, folder string) string {
 	url := rig.MySQL(t)
 	db := rig.OpenMySQL(t, url)
-	for statement := range strings.SplitSeq(strings.TrimSpace(read(t, version1+"types/mysql.sql")), ";\n") {
+	for statement := range strings.SplitSeq(strings.TrimSpace(read(t, folder+"mysql.sql")), ";\n") {
 		_, err := db.Exec(statement)
 		must(t, err)
 	}
 	return fmt.Sprintf("{type: mysql, url: %q}", url)
 }
 
-func restoreSQLite(t *testing.T) string {
+func restoreSQLite(t *testing.T, folder string) string {
 	path := filepath.Join(t.TempDir(), "old.db")
-	must(t, os.WriteFile(path, []byte(read(t, version1+"types/sqlite.sqlite3")), 0o600))
+	must(t, os.WriteFile(path, []byte(read(t, folder+"sqlite.sqlite3")), 0o600))
 	return fmt.Sprintf("{type: sqlite, path: %q}", path)
 }
 
-func restoreRedshift(t *testing.T) string {
+func restoreRedshift(t *testing.T, folder string) string {
 	b := backend.Redshift(t)
 	t.Cleanup(func() { must(t, b.Native.Drop(backend.Table{Name: "kinds_v1"})) })
-	_, err := backend.RedshiftQuery(b.URL, read(t, version1+"types/redshift.sql"))
+	_, err := backend.RedshiftQuery(b.URL, read(t, folder+"redshift.sql"))
 	must(t, err)
 	return b.Config
 }
@@ -115,13 +115,13 @@ func callDynamoDB(t *testing.T, endpoint, operation, body string) []byte {
 	return send(t, request)
 }
 
-func restoreDynamoDB(t *testing.T) string {
+func restoreDynamoDB(t *testing.T, folder string) string {
 	endpoint := rig.Dynalite(t)
 	var tables []struct {
 		Table json.RawMessage
 		Items []json.RawMessage
 	}
-	must(t, json.Unmarshal([]byte(read(t, version1+"types/dynamodb.json")), &tables))
+	must(t, json.Unmarshal([]byte(read(t, folder+"dynamodb.json")), &tables))
 	var created struct {
 		TableDescription struct{ TableName, TableID string }
 	}
@@ -133,7 +133,7 @@ func restoreDynamoDB(t *testing.T) string {
 			return strings.Contains(string(callDynamoDB(t, endpoint, "DescribeTable", fmt.Sprintf(`{"TableName": %q}`, name))), `"ACTIVE"`)
 		})
 		for _, item := range table.Items {
-			item = regexp.MustCompile(`kinds_v1/[\w-]+`).ReplaceAll(item, []byte("kinds_v1/"+id))
+			item = regexp.MustCompile(`(kinds_v1|prices)/[\w-]+`).ReplaceAll(item, []byte("$1/"+id))
 			callDynamoDB(t, endpoint, "PutItem", fmt.Sprintf(`{"TableName": %q, "Item": %s}`, name, item))
 		}
 	}

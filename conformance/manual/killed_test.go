@@ -21,7 +21,7 @@ func TestKilledLoadOfVersion1(t *testing.T) {
 	for ledger, fixture := range map[string]string{"file": "embedded", "redis": "redis", "none": "embedded"} {
 		t.Run(ledger, func(t *testing.T) {
 			t.Parallel()
-			k := restore(t, "killed/"+fixture, ledger)
+			k := restore(t, version1+"killed/"+fixture, ledger)
 			equal(t, k.ask(summary), "10|10|2991|3000")
 			if ledger != "none" {
 				contains(t, k.proxy.Run("loads").OK(t), "committing", "done")
@@ -44,7 +44,7 @@ func TestKilledLoadOfVersion1(t *testing.T) {
 
 func TestLedgerIsNotSharedWithAReplicaOfVersion1(t *testing.T) {
 	t.Parallel()
-	k := restore(t, "killed/redis", "redis")
+	k := restore(t, version1+"killed/redis", "redis")
 	leaseUntil := func(end time.Time) {
 		for _, load := range k.redis.Keys(t.Context(), "*load:*").Val() {
 			must(t, k.redis.HSet(t.Context(), load, "lease", end.UnixMilli()).Err())
@@ -65,7 +65,7 @@ func TestLedgerIsNotSharedWithAReplicaOfVersion1(t *testing.T) {
 
 func TestSpoolInS3OfVersion1(t *testing.T) {
 	t.Parallel()
-	k := restore(t, "killed/s3", "redis")
+	k := restore(t, version1+"killed/s3", "redis")
 	check := func() {
 		equal(t, k.ask(summary), "2|2|1|2")
 		equal(t, k.ask("SELECT id, quote_nullable(name), kind FROM stock ORDER BY id"), "1|'last'|old\n2|NULL|plain\n3|''|plain\n4|'é'|plain\n5|'e'|rare")
@@ -87,7 +87,7 @@ func TestKilledDynamoDBLoadOfVersion1(t *testing.T) {
 	for _, item := range []string{`{"id": {"N": "1"}, "name": {"S": "first"}}`, `{"id": {"N": "3"}, "name": {"S": "old"}}`} {
 		callDynamoDB(t, db.URL, "PutItem", `{"TableName": "stock", "Item": `+item+`}`)
 	}
-	k := restoreBeside(t, db, db.Config, "killed/dynamodb", "file")
+	k := restoreBeside(t, db, db.Config, version1+"killed/dynamodb", "file")
 	k.proxy.Restart()
 	k.awaitStatus("done (unanswered)")
 	equal(t, strings.Join(db.Rows(t, stock), " "), "1|first 3|old 4|second")
@@ -95,7 +95,7 @@ func TestKilledDynamoDBLoadOfVersion1(t *testing.T) {
 
 func TestKilledStreamOfVersion1(t *testing.T) {
 	t.Parallel()
-	k := restore(t, "killed/stream", "file")
+	k := restore(t, version1+"killed/stream", "file")
 	k.proxy.Restart()
 	k.awaitStatus("partial")
 	equal(t, k.ask(summary), "5980|5980|1|5980")
@@ -106,7 +106,7 @@ func TestKilledStreamOfVersion1(t *testing.T) {
 
 func TestKilledUndoOfVersion1(t *testing.T) {
 	t.Parallel()
-	k := restore(t, "killed/undo", "file")
+	k := restore(t, version1+"killed/undo", "file")
 	k.proxy.Restart()
 	k.awaitTidy()
 	equal(t, k.ask("SELECT id, quote_nullable(name) FROM stock ORDER BY id"), "1|'one'\n2|NULL\n3|''")
@@ -136,7 +136,7 @@ func TestKilledSchemaChangeOfVersion1(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			k := restore(t, "killed/"+name, "file")
+			k := restore(t, version1+"killed/"+name, "file")
 			k.proxy.Restart()
 			rig.Eventually(t, "the change is settled", func() bool {
 				listed := k.proxy.Run("loads").OK(t)
@@ -152,7 +152,7 @@ func TestKilledSchemaChangeOfVersion1(t *testing.T) {
 
 func TestRerunNamesTheChangesThatItSkips(t *testing.T) {
 	t.Parallel()
-	k := restore(t, "killed/embedded", "file")
+	k := restore(t, version1+"killed/embedded", "file")
 	k.proxy.Restart()
 	k.awaitStatus("done (unanswered)")
 	result := k.proxy.Psql("BEGIN;\n\\copy events FROM PROGRAM 'seq 3000'\nCREATE INDEX by_n ON events (n); COMMIT")

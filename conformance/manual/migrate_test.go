@@ -40,7 +40,7 @@ func TestMigrationOfVersion2(t *testing.T) {
 	execute(t, "pgx", source, "CREATE TABLE events (n int); ALTER TABLE events REPLICA IDENTITY FULL; INSERT INTO events VALUES (2), (3)")
 	identity := strings.Fields(rig.Psql(t, source, "SELECT system_identifier, current_database() FROM pg_control_system()", "-AtF ").OK(t))
 	stored := func(name string) string {
-		return strings.NewReplacer("7726268967574899082", identity[0], "test_gfpvdm2ripny", identity[1]).Replace(read(t, "testdata/v2/migration/"+name))
+		return strings.NewReplacer("7726268967574899082", identity[0], "test_gfpvdm2ripny", identity[1]).Replace(read(t, version2+"migration/"+name))
 	}
 	execute(t, "sqlite3", db.URL, stored("target.sql"))
 	var facts []declared.Fact

@@ -15,7 +15,7 @@ func TestPartialLoadOfVersion1(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			k := restore(t, "partial", "file")
+			k := restore(t, version1+"partial", "file")
 			k.proxy.Restart()
 			contains(t, k.proxy.Psql("INSERT INTO events VALUES (0)").Stderr, "55000")
 			k.ask("ALTER TABLE events DROP CONSTRAINT known")
@@ -28,7 +28,7 @@ func TestPartialLoadOfVersion1(t *testing.T) {
 
 func TestUnansweredUpsertOfVersion1(t *testing.T) {
 	t.Parallel()
-	k := restore(t, "unanswered", "file")
+	k := restore(t, version1+"unanswered", "file")
 	k.proxy.Restart()
 	contains(t, k.rerun().Stderr, "already stored by load")
 	k.awaitTidy()
@@ -38,7 +38,7 @@ func TestUnansweredUpsertOfVersion1(t *testing.T) {
 
 func TestSkipRepeatsOfVersion1(t *testing.T) {
 	t.Parallel()
-	k := restore(t, "repeats", "file")
+	k := restore(t, version1+"repeats", "file")
 	k.proxy.Restart()
 	equal(t, k.rerun().OK(t), "COPY 0\n")
 	equal(t, k.ask(summary), "3|3|1|3")
@@ -46,7 +46,7 @@ func TestSkipRepeatsOfVersion1(t *testing.T) {
 
 func TestFactsOfVersion1(t *testing.T) {
 	t.Parallel()
-	k := restore(t, "facts", "file")
+	k := restore(t, version1+"facts", "file")
 	k.proxy.Restart()
 	contains(t, k.proxy.Psql("INSERT INTO people (id) VALUES (1)").Stderr, "0A000", `"name"`)
 	contains(t, k.proxy.Psql("INSERT INTO sales VALUES (2, 2)").Stderr, "0A000", "partitions")
@@ -72,7 +72,7 @@ func TestFactsOfVersion1(t *testing.T) {
 
 func TestCopiesOfVersion1(t *testing.T) {
 	t.Parallel()
-	k := restore(t, "copies", "none")
+	k := restore(t, version1+"copies", "none")
 	k.proxy.Restart()
 	contains(t, k.proxy.Psql("INSERT INTO people (id) VALUES (1)").Stderr, "0A000", `"name"`)
 	contains(t, k.proxy.Psql("INSERT INTO sales_1 VALUES (2, 'word')").Stderr, "22P02")

@@ -19,7 +19,7 @@ import (
 
 const summary = "SELECT count(*), count(DISTINCT n), min(n), max(n) FROM events"
 
-// restored is what a server of the first release left behind, put back in place.
+// restored is what a server of some release left behind, put back in place.
 type restored struct {
 	t      *testing.T
 	folder string
@@ -30,15 +30,15 @@ type restored struct {
 }
 
 // restore does not start the server. With no ledger, the spool alone knows of the load.
-func restore(t *testing.T, name, ledger string) restored {
+func restore(t *testing.T, folder, ledger string, settings ...string) restored {
 	db := backend.Postgres(t)
-	execute(t, "pgx", db.URL, read(t, version1+name+"/target.sql"))
-	return restoreBeside(t, db, fmt.Sprintf("{type: dsql, url: %q}", db.URL), name, ledger)
+	execute(t, "pgx", db.URL, read(t, folder+"/target.sql"))
+	return restoreBeside(t, db, fmt.Sprintf("{type: dsql, url: %q}", db.URL), folder, ledger, settings...)
 }
 
-func restoreBeside(t *testing.T, db *backend.Backend, target, name, ledger string) restored {
-	k := restored{t: t, folder: version1 + name + "/", db: db}
-	config := "lease: 1s\nretention: 876000h\ntargets: {core: " + target + "}\n"
+func restoreBeside(t *testing.T, db *backend.Backend, target, folder, ledger string, settings ...string) restored {
+	k := restored{t: t, folder: folder + "/", db: db}
+	config := "lease: 1s\nretention: 876000h\ntargets: {core: " + target + "}\n" + strings.Join(settings, "")
 	if k.has("routes.yaml") {
 		config += read(t, k.folder+"routes.yaml")
 	} else {

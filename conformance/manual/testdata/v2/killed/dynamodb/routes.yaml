@@ -1,0 +1,1 @@
+routes: [{match: stock, to: [core], columns: "id int primary key, name text"}]

@@ -1,0 +1,1 @@
+routes: [{match: "*", to: [core], writers: 1}]

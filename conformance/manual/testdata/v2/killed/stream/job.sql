@@ -1,0 +1,1 @@
+\copy events FROM PROGRAM 'seq 7000'

@@ -1,0 +1,1 @@
+routes: [{match: "*", to: [core], commit: stream, writers: 1}]
