@@ -24,7 +24,9 @@ type Config struct {
 	Upstream *upstream.Database
 	// Workbench runs what the fast path does not. Nil is off.
 	Workbench *cluster.Cluster
-	Users     []access.User
+	// PlainDDL keeps all DDL from the workbench. What only that could hold is then skipped, with a warning.
+	PlainDDL bool
+	Users    []access.User
 	// Trust asks for no password. With no Users, it lets any name in with every grant.
 	Trust bool
 	// TLS, when set, is offered to all clients and demanded of those on other machines.

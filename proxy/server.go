@@ -33,6 +33,7 @@ type Server struct {
 	workbench *cluster.Cluster
 	s3        *filestore.S3
 	trust     bool
+	plainDDL  bool
 	limits    Limits
 	log       *zap.Logger
 	observer  Observer
@@ -62,7 +63,7 @@ func NewServer(cfg Config) (*Server, error) {
 		targets: cfg.Targets, reread: cfg.Reread, progressInterval: cmp.Or(cfg.ProgressInterval, defaultProgressInterval),
 		sessions: map[uint32]*session{}, perUser: map[string]int{}, observer: cmp.Or[Observer](cfg.Observer, unobserved{}),
 	}
-	s.rehearsal = cfg.Rehearsal
+	s.rehearsal, s.plainDDL = cfg.Rehearsal, cfg.PlainDDL
 	if s.s3 = cfg.S3; s.s3 == nil {
 		s.s3 = filestore.NewS3("", "")
 	}

@@ -39,7 +39,7 @@ func (s *session) needOf(ctx context.Context, q *statement.Parsed, o *statement.
 			return ddl.NeedOf(ctx, s.tx.Scope, q, w.HasTemporaryCode())
 		}
 	case statement.DDL:
-		if needs = temporary; !needs {
+		if needs = temporary; !needs && !s.server.plainDDL {
 			return ddl.NeedOf(ctx, s.tx.Scope, q, w.HasTemporaryCode())
 		}
 	default:

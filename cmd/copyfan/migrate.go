@@ -82,6 +82,8 @@ func (cmd *migrateCommand) migrate(ctx context.Context, c *config.Config, b *bac
 		return err
 	}
 	settings.Trust, settings.Users, settings.TLS = true, nil, nil
+	// The workbench would lack the source's types and functions, and would borrow a whole table to check an index that holds already.
+	settings.PlainDDL = true
 	server, err := b.newServer(settings)
 	if err != nil {
 		return err

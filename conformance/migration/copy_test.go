@@ -59,6 +59,18 @@ func TestCopy(t *testing.T) {
 	equal(t, s.stored("SELECT count(*) FROM notes"), "4")
 }
 
+// TestTablesThatLeanOnTheSource use a type and a function that no target has, and that the workbench has not either.
+func TestTablesThatLeanOnTheSource(t *testing.T) {
+	t.Parallel()
+	s := simpleSite(t, `CREATE TYPE pair AS (x int, y int); CREATE FUNCTION tidy(text) RETURNS text IMMUTABLE RETURN lower($1);
+		CREATE TABLE odd (id int PRIMARY KEY, name text DEFAULT tidy('X'), at pair, span int4range); CREATE UNIQUE INDEX by_name ON odd (tidy(name));
+		INSERT INTO odd VALUES (1, DEFAULT, (1, 2), '[1,3)')`)
+	result := s.run("migrate")
+	result.OK(t)
+	contains(t, result.Stderr, "by_name on public.odd was skipped", "type public.pair is not known", `column "name" of public.odd has no default`)
+	s.same("TABLE odd")
+}
+
 func TestRefusals(t *testing.T) {
 	t.Parallel()
 	s := simpleSite(t, `CREATE TABLE taken (id int PRIMARY KEY); CREATE TABLE bare (n int); INSERT INTO bare VALUES (1);
