@@ -28,6 +28,8 @@ type WriteOptions struct {
 	// Stamped is set when each row's line is the stamp that Borrow gave the row which it
 	// removes or updates. If another program has changed one since, that is 40001.
 	Stamped bool
+	// Derived is set when the rows were worked out from borrowed ones of the same table.
+	Derived bool
 	// Marks is set when the rows may hold the DEFAULT marker.
 	Marks      bool
 	OnConflict targets.Conflict

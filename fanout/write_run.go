@@ -26,6 +26,10 @@ type Result struct {
 func (w *Write) Run(ctx context.Context, source ingest.Source) (Result, error) {
 	t := w.txn
 	defer t.load.engine.memory.Use()()
+	if w.opts.Derived {
+		t.history.Deriving = true
+		defer func() { t.history.Deriving = false }()
+	}
 	if w.steps == nil {
 		return w.removeEqual(ctx, source)
 	}

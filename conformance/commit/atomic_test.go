@@ -131,6 +131,30 @@ func TestRerunIsJoinedAlthoughItsNowIsLater(t *testing.T) {
 	}
 }
 
+// TestRerunWhoseUpdateMeetsOtherRows cannot tell the rerun from a new job, so it may neither double the rows nor drop the update.
+func TestRerunWhoseUpdateMeetsOtherRows(t *testing.T) {
+	s := newSite(t, keyless+"; CREATE TABLE runs (id int PRIMARY KEY, n int); INSERT INTO runs VALUES (1, 0)", routeAll("writers: 1"))
+	job := func(rows int) string {
+		return script("BEGIN;", inline("t", lines(rows, nil)), "UPDATE runs SET n = n + 1; COMMIT")
+	}
+	const stored = "SELECT (count(*), min(runs.n)) FROM t, runs"
+	arrived, release := s.pauseAt(2)
+	go func() { <-arrived; s.Kill(); release() }()
+	failed(t, s.Psql(job(7000)), "connection")
+	s.Restart()
+
+	refusal := s.Psql(job(7000))
+	failed(t, refusal, "55000")
+	s.expect(stored, "(7000,1)")
+	s.Psql(job(10)).OK(t) // another job
+	s.expect(stored, "(7010,2)")
+	_, id, _ := strings.Cut(refusal.Stderr, "copyfan forget ")
+	id, _, _ = strings.Cut(id, "`")
+	s.Run("forget", id).OK(t)
+	s.Psql(job(7000)).OK(t)
+	s.expect(stored, "(14010,3)")
+}
+
 func TestAnswerThatTheNetworkLostIsJoinedByItsRerun(t *testing.T) {
 	s := newSite(t, keyless, routeAll("writers: 1"))
 	arrived, release := s.pauseAt(2)

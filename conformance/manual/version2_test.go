@@ -27,10 +27,8 @@ func TestKilledLoadOfVersion2(t *testing.T) {
 			k.proxy.Restart()
 			k.awaitStatus("done (unanswered)")
 			equal(t, k.ask("SELECT tablename FROM pg_indexes WHERE indexname = 'by_name'"), "stock")
-			if fixture == "embedded" {
-				contains(t, k.proxy.Psql(strings.Replace(read(t, k.folder+"job.sql"), "INDEX", "INDEX IF NOT EXISTS", 1)).Stderr, "already stored by load")
-				k.awaitTidy()
-			}
+			rerun := k.proxy.Psql(strings.Replace(read(t, k.folder+"job.sql"), "INDEX", "INDEX IF NOT EXISTS", 1))
+			contains(t, rerun.Stderr, map[string]string{"embedded": "already stored by load", "s3": "has stored the same rows"}[fixture])
 			equal(t, k.ask(summary), "3000|3000|1|3000")
 			equal(t, k.ask(stock), "1|'new'|'new'\n2|''|NULL\n3|'é'|'plain'")
 			k.proxy.Psql("TRUNCATE stock").OK(t) // so no lock is left, nor the wait for one

@@ -22,6 +22,8 @@ type Outline struct {
 
 	// Left are the places where a rerun must take this load into account.
 	Left []Left `json:"left,omitempty"`
+	// Derived is the digest of the steps that the record's leaves out, since they depend on what their tables held.
+	Derived string `json:"derived,omitempty"`
 	// Follows are the earlier runs of the same job, whose rows this one has left out.
 	Follows []string `json:"follows,omitempty"`
 	// Closes are what earlier loads left that this one, once done, has dealt with.

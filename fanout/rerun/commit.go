@@ -1,6 +1,7 @@
 package rerun
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -21,7 +22,10 @@ func (h *History) Lock(ctx context.Context, locks []lock.Lock, dropped []plan.Pl
 	hasKeys := slices.ContainsFunc(h.contents, isKey)
 	accumulates := !hasKeys && slices.ContainsFunc(a.Steps.All(), (*step.Step).Accumulates)
 	a.Load.Update(func(r *ledger.Record) {
-		r.Digest, r.Outline.Left, r.Outline.Closes, r.Outline.Contents = h.digest.of(r.User), nil, nil, h.contents
+		r.Digest, r.Outline.Left, r.Outline.Closes, r.Outline.Contents = cmp.Or(h.digest, h.derived).of(r.User), nil, nil, h.contents
+		if r.Outline.Derived = ""; h.derived != (Digest{}) {
+			r.Outline.Derived = h.derived.of(r.User)
+		}
 		if r.Revision++; accumulates {
 			r.Outline.Left = places
 		}
@@ -103,9 +107,16 @@ func (h *History) join(ctx context.Context, earlier *ledger.Record) (joined stri
 	case err != nil, !earlier.Unanswered:
 		return "", err
 	}
-	switch v, err := h.judge(ctx, earlier); {
+	// Where only the derived rows differ, this may be a rerun or a new job, so it is safe neither to join nor to double rows.
+	differs := earlier.Outline.Derived != h.Applier.Load.Outline().Derived && !earlier.Outline.Version1
+	switch v, err := h.judge(ctx, earlier, differs); {
 	case err != nil:
 		return "", err
+	case differs && v.doublesKeyless:
+		return "", pgerr.New(pgerr.NotInPrerequisiteState, "load %s, whose client never got its answer, has stored the same rows in a table with no key", id).
+			WithHint("If this is a rerun of that job, it is not needed. If it is a new one, run `copyfan forget %s` first.", id)
+	case differs:
+		return "", nil
 	case v.doubles && !v.lacks:
 		joined = earlier.ID
 	case earlier.Outline.Version1: // it may be another job's
@@ -128,14 +139,17 @@ type verdict struct {
 	lacks                   bool // something that it stored is no longer there
 }
 
-func (h *History) judge(ctx context.Context, earlier *ledger.Record) (v verdict, err error) {
+func (h *History) judge(ctx context.Context, earlier *ledger.Record, givenOnly bool) (v verdict, err error) {
 	steps := &h.Applier.Steps
 	for _, s := range steps.All() {
 		replaced := s.Refresh && !earlier.Outline.Version1 && earlier.Outline.LeftIn(s.Place) == nil
 		v.lacks = v.lacks || replaced
 	}
 	var rewritten [][]*step.Step
-	for _, like := range alike(steps.Where(func(s *step.Step) bool { return !s.Idempotent() && s.Rows > 0 && s.Mode != plan.Stream })) {
+	adds := func(s *step.Step) bool {
+		return !s.Idempotent() && s.Rows > 0 && s.Mode != plan.Stream && (!givenOnly || !s.Derived)
+	}
+	for _, like := range alike(steps.Where(adds)) {
 		found, err := h.doubled(ctx, like)
 		if err != nil {
 			return v, like[0].Link.Wrap(err)

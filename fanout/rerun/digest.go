@@ -13,8 +13,13 @@ type Digest [16]byte
 
 // Add takes in a statement, which is a step in each of its places and the sum of the client's rows.
 func (h *History) Add(steps []*step.Step, rows step.Sum) {
-	text := fmt.Appendf(h.digest[:len(h.digest):len(h.digest)], "%x %x", rows.Hi, rows.Lo)
+	digest := &h.digest
+	if h.Deriving {
+		digest = &h.derived
+	}
+	text := fmt.Appendf(digest[:len(digest):len(digest)], "%x %x", rows.Hi, rows.Lo)
 	for _, s := range steps {
+		s.Derived = h.Deriving
 		text = fmt.Appendf(text, "\n%q %t %s %t", s.Place, s.Delete, s.OnConflict, s.KeyOnly)
 		for _, c := range s.Columns[:s.Given()] {
 			text = append(append(text, 0), c.Name...)
@@ -32,7 +37,7 @@ func (h *History) Add(steps []*step.Step, rows step.Sum) {
 			text = fmt.Appendf(text, " %q %s %q", c.Column.Name, c.Op, c.Values)
 		}
 	}
-	h.digest = xxh3.Hash128(text).Bytes()
+	*digest = xxh3.Hash128(text).Bytes()
 }
 
 // of is the digest of one user's load.

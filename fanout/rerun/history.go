@@ -21,9 +21,13 @@ type History struct {
 	Applier *apply.Applier
 	View    *overlay.View
 	Notify  func(pgerr.Notice)
+	// Deriving is set during a statement whose rows depend on what its table holds. Those have
+	// a digest of their own, since a rerun, which meets the first run's changes, has others.
+	Deriving bool
 
 	places   map[plan.Place]*past
 	digest   Digest
+	derived  Digest
 	contents []string
 }
 
@@ -156,16 +160,16 @@ func mustForget(load, format string) *pgerr.Error {
 
 // A Mark is a point that the history can return to.
 type Mark struct {
-	digest   Digest
-	contents int
+	digest, derived Digest
+	contents        int
 }
 
 // Mark returns the present point.
-func (h *History) Mark() Mark { return Mark{h.digest, len(h.contents)} }
+func (h *History) Mark() Mark { return Mark{h.digest, h.derived, len(h.contents)} }
 
 // RollBackTo follows the removal of some steps, none of which Skips.
 func (h *History) RollBackTo(m Mark, removed []*step.Step) {
-	h.digest, h.contents = m.digest, h.contents[:m.contents]
+	h.digest, h.derived, h.contents = m.digest, m.derived, h.contents[:m.contents]
 	for _, s := range removed {
 		// What the next statement there must skip depends on those that are left.
 		if !slices.ContainsFunc(h.Applier.Steps.At(s.Place), func(s *step.Step) bool { return !s.Delete }) {

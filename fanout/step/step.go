@@ -33,6 +33,8 @@ type Step struct {
 	HasDefaults bool
 	// Redrawn is set when copyfan has put defaults in the client's columns, which a rerun's will not equal.
 	Redrawn bool
+	// Derived is set when its rows were worked out from those that the table held.
+	Derived bool
 
 	// Statement is its number among the load's COPYs and INSERTs.
 	Statement int

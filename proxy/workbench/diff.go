@@ -157,7 +157,7 @@ func (d *diff) insert(ctx context.Context) error {
 
 // write makes a statement of the engine of a query's rows, if there are any.
 func (d *diff) write(ctx context.Context, sql string, options fanout.WriteOptions) (written int64, _ error) {
-	options.DryRun = d.in.Settings().DryRun
+	options.DryRun, options.Derived = d.in.Settings().DryRun, d.revising || d.whole || len(d.picks) > 0
 	options.Locate = func(e *pgerr.Error) { e.Line = 0 } // the rows are in no order that the client knows
 	err := d.session.read(ctx, sql, options.Columns, options.Stamped, func(rows ingest.Source) error {
 		if !options.Remove {

@@ -17,9 +17,9 @@ CREATE TABLE public.stock (
     kind text DEFAULT 'plain'::text
 );
 INSERT INTO public.copyfan_facts_v1 VALUES ('place stock', '"owner stock"', '{"database":"app","schema":"public","table":"stock"}');
-INSERT INTO public.copyfan_markers_v1 VALUES ('20270103-023413-702386-2qqsm65v', '1:write:0/0', 'saved 100000001');
-INSERT INTO public.copyfan_markers_v1 VALUES ('20270103-023413-702386-2qqsm65v', '2:write:0/0', '');
-INSERT INTO public.copyfan_markers_v1 VALUES ('20270103-023413-702386-2qqsm65v', '3:write:0/0', '');
+INSERT INTO public.copyfan_markers_v1 VALUES ('20270103-030304-276763-pttx2pw2', '1:write:0/0', 'saved 100000001');
+INSERT INTO public.copyfan_markers_v1 VALUES ('20270103-030304-276763-pttx2pw2', '2:write:0/0', '');
+INSERT INTO public.copyfan_markers_v1 VALUES ('20270103-030304-276763-pttx2pw2', '3:write:0/0', '');
 INSERT INTO public.events SELECT generate_series(1, 2990);
 INSERT INTO public.stock VALUES (1, 'new', 'new');
 INSERT INTO public.stock VALUES (2, '', NULL);
