@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -33,23 +34,15 @@ func TestMigrationGuide(t *testing.T) {
 	equal(t, strings.Join(db.Rows(t, backend.Table{Name: "visits", Columns: []backend.Column{{Name: "page", Type: backend.Integer}}}), " "), "1 2")
 }
 
-// TestMigrationOfVersion2 gives a stored migration a source that has lost its slot, and has other rows by now.
-func TestMigrationOfVersion2(t *testing.T) {
-	t.Parallel()
-	source, db := rig.LogicalPostgres(t), backend.SQLite(t)
-	execute(t, "pgx", source, "CREATE TABLE events (n int); ALTER TABLE events REPLICA IDENTITY FULL; INSERT INTO events VALUES (2), (3)")
+// restoreMigration makes a stored migration one of the given source. It takes pairs of another stored text and its value now.
+func restoreMigration(t *testing.T, name, source string, pairs ...string) (*rig.Copyfan, *backend.Backend, []declared.Fact) {
+	db := backend.SQLite(t)
 	identity := strings.Fields(rig.Psql(t, source, "SELECT system_identifier, current_database() FROM pg_control_system()", "-AtF ").OK(t))
-	stored := func(name string) string {
-		return strings.NewReplacer("7726268967574899082", identity[0], "test_gfpvdm2ripny", identity[1]).Replace(read(t, version2+"migration/"+name))
-	}
-	execute(t, "sqlite3", db.URL, stored("target.sql"))
+	was := regexp.MustCompile(`"source":"(\d+)/(\w+)"`).FindStringSubmatch(read(t, version2+name+"/target.sql"))
+	moved := strings.NewReplacer(append(pairs, was[1], identity[0], was[2], identity[1])...)
+	execute(t, "sqlite3", db.URL, moved.Replace(read(t, version2+name+"/target.sql")))
 	var facts []declared.Fact
-	must(t, json.Unmarshal([]byte(stored("facts.json")), &facts))
-	position, err := declared.Decode[migrate.Position](facts[3].Value)
-	must(t, err)
-	copied, err := declared.Decode[migrate.Copied](facts[4].Value)
-	must(t, err)
-	equal(t, position.LSN.String()+" "+copied.LSN.String()+" "+(copied.Start-position.Start).String(), "0/1965018 0/1964F70 0/0")
+	must(t, json.Unmarshal([]byte(moved.Replace(read(t, version2+name+"/facts.json"))), &facts))
 
 	c := rig.Configure(t, sqliteConfig(db))
 	must(t, os.MkdirAll(c.StateDir, 0o700))
@@ -57,8 +50,36 @@ func TestMigrationOfVersion2(t *testing.T) {
 	must(t, err)
 	must(t, ledger.Learn(t.Context(), facts))
 	must(t, ledger.Close())
+	return c, db, facts
+}
+
+var migratedEvents = backend.Table{Name: "events", Columns: []backend.Column{{Name: "n", Type: backend.Integer}}}
+
+// TestMigrationOfVersion2 gives a stored migration a source that has lost its slot, and has other rows by now.
+func TestMigrationOfVersion2(t *testing.T) {
+	t.Parallel()
+	source := rig.LogicalPostgres(t)
+	execute(t, "pgx", source, "CREATE TABLE events (n int); ALTER TABLE events REPLICA IDENTITY FULL; INSERT INTO events VALUES (2), (3)")
+	c, db, facts := restoreMigration(t, "migration", source)
+	position, err := declared.Decode[migrate.Position](facts[3].Value)
+	must(t, err)
+	copied, err := declared.Decode[migrate.Copied](facts[4].Value)
+	must(t, err)
+	equal(t, position.LSN.String()+" "+copied.LSN.String()+" "+(copied.Start-position.Start).String(), "0/1965018 0/1964F70 0/0")
+
 	result := c.Run("migrate", "--from", source, "--cutover")
 	result.OK(t)
 	contains(t, result.Stderr, "has been lost", "Following copyfan_zirmi6zrcb4c", "2 of those from before mended")
-	equal(t, strings.Join(db.Rows(t, backend.Table{Name: "events", Columns: []backend.Column{{Name: "n", Type: backend.Integer}}}), " "), "2 3")
+	equal(t, strings.Join(db.Rows(t, migratedEvents), " "), "2 3")
+}
+
+func TestCopiedPartOfVersion2(t *testing.T) {
+	t.Parallel()
+	source := rig.Postgres(t)
+	oid := rig.Psql(t, source, "CREATE TABLE events AS SELECT generate_series(1, 500) AS n; SELECT 'events'::regclass::oid", "-qAt").OK(t)
+	c, db, _ := restoreMigration(t, "copying", source, "part 16385", "part "+strings.TrimSpace(oid))
+	result := c.Run("migrate", "--from", source)
+	result.OK(t)
+	contains(t, result.Stderr, "274 rows copied, and 0 of those from before mended")
+	equal(t, strings.Join(db.Rows(t, migratedEvents), " "), strings.Join(backend.PostgresAt(t, source).Rows(t, migratedEvents), " "))
 }
