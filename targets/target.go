@@ -34,6 +34,8 @@ type Traits struct {
 	MaxWriters int
 	// FirstWriters, when set, is how many to start with, where a batch is too small for the usual few.
 	FirstWriters int
+	// Slow is set when a write is known to take long, however idle the target is, so that only many at once are quick.
+	Slow bool
 	// SingleWriter is set when a transaction that has written keeps every other from writing to any table.
 	SingleWriter bool
 
@@ -49,6 +51,12 @@ type Traits struct {
 	FixedCatalog bool
 	// Stages is set when an open transaction keeps data elsewhere, which only Unmark removes after a crash.
 	Stages bool
+}
+
+// Pooled is a Target that can connect while a load's rows are still arriving.
+type Pooled interface {
+	// OpenAhead starts to open connections until so many are spare. It does not wait for them.
+	OpenAhead(connections int)
 }
 
 // Reader reads rows. A Tx is one, and so is a PutStore.

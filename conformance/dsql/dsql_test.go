@@ -3,6 +3,7 @@ package dsql
 import (
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"testing"
 	"time"
@@ -101,6 +102,28 @@ func TestBatchesAreCutByRowsAndBytes(t *testing.T) {
 	f.exec(f.client, "COMMIT")
 	f.wantOnce("small", 0, "true")
 	f.wantOnce("large", 2, "v = 'new'")
+}
+
+func TestConnectionsAreOpenedWhileRowsArrive(t *testing.T) {
+	const batches, rows = 12, 12 * 2990
+	f := start(t, setup{tables: "CREATE TABLE t (id int PRIMARY KEY, v text)"})
+	data, feed := io.Pipe()
+	done := make(chan error, 1)
+	go func() {
+		_, err := f.client.PgConn().CopyFrom(t.Context(), data, "COPY t FROM STDIN")
+		done <- err
+	}()
+	if _, err := io.WriteString(feed, numbered(rows, strings.Repeat("x", 40))); err != nil {
+		t.Fatal(err)
+	}
+	rig.Eventually(t, "a connection for each batch that has been cut", func() bool { return f.Stats().Logins >= batches/2 })
+	if err := errors.Join(feed.Close(), <-done); err != nil {
+		t.Fatal(err)
+	}
+	f.wantOnce("t", rows, "true")
+	if logins := f.Stats().Logins; logins > batches+2 { // the sweeper and the facts may have one each
+		t.Errorf("%d logins for %d batches", logins, batches)
+	}
 }
 
 func TestMoreValuesThanAStatementHasParameters(t *testing.T) {

@@ -60,6 +60,9 @@ func (c *Cutter) Add(b *targets.Batch) error {
 			if err := c.flush(); err != nil {
 				return err
 			}
+			if s.Link.Slow && s.Stored != nil && !s.Ordered() {
+				s.Link.Expect(min(c.rows.Len()+1, cmp.Or(s.Writers, math.MaxInt)))
+			}
 		}
 	}
 	return nil

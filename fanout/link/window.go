@@ -8,12 +8,13 @@ import (
 	"time"
 
 	"copyfan/internal/pgerr"
+	"copyfan/targets"
 )
 
 const (
 	// startingWriters is how many batches a load has in flight before it knows its target.
 	startingWriters = 4
-	// A target that has answered none of those after slowAnswer is taken to be distant, and
+	// A target that has answered none of those after slowAnswer is taken to be slow, and
 	// not busy. Until its first answer, it gets one more batch in each openingStep.
 	slowAnswer, openingStep = 100 * time.Millisecond, 500 * time.Microsecond
 	// paceLife is how long the next load starts where the last one ended.
@@ -63,16 +64,36 @@ type round struct {
 	total        time.Duration
 }
 
+func (l *Link) lastPace() pace {
+	if last := l.pace.Load(); last != nil && time.Since(last.at) < paceLife {
+		return *last
+	}
+	return pace{gain: 1}
+}
+
+// Expect tells a slow target how many batches are waiting for it, so that their connections are ready.
+func (l *Link) Expect(batches int) {
+	pool, pooled := l.Target.(targets.Pooled)
+	if !pooled {
+		return
+	}
+	if last := l.lastPace(); last.gain < 1 {
+		batches = min(batches, int(last.size))
+	}
+	pool.OpenAhead(min(batches, l.MaxWriters))
+}
+
 // NewWindow takes the most batches that may ever be in flight. With fixed, that is where it starts.
 func (l *Link) NewWindow(most int, fixed bool) *Window {
 	now := time.Now()
 	w := &Window{link: l, adaptive: !fixed, most: float64(most), least: float64(most), pace: pace{gain: 1}, round: round{began: now}}
 	if w.adaptive {
 		w.least = min(w.most, float64(cmp.Or(l.FirstWriters, startingWriters)))
-		if last := l.pace.Load(); last != nil && now.Sub(last.at) < paceLife {
-			w.pace = *last
-		}
-		if w.gain == 1 && l.FirstWriters == 0 {
+		switch w.pace = l.lastPace(); {
+		case w.gain < 1, l.FirstWriters > 0:
+		case l.Slow:
+			w.opens = now
+		default:
 			w.opens = now.Add(slowAnswer)
 		}
 	}

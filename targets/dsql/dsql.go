@@ -140,8 +140,8 @@ func ranOutOfTime(err error) bool {
 }
 
 // Traits implements targets.Target.
-func (*Target) Traits() targets.Traits {
-	return targets.Traits{MaxTxRows: maxTxRows, MaxTxBytes: maxTxBytes, MaxWriters: maxWriters, Schemas: true}
+func (t *Target) Traits() targets.Traits {
+	return targets.Traits{MaxTxRows: maxTxRows, MaxTxBytes: maxTxBytes, MaxWriters: maxWriters, Slow: t.isCluster, Schemas: true}
 }
 
 // Begin implements targets.Transactional.
@@ -163,6 +163,7 @@ type tx struct {
 // The engine finds these by assertion.
 var (
 	_ targets.Transactional   = (*Target)(nil)
+	_ targets.Pooled          = (*Target)(nil)
 	_ targets.Editor          = (*tx)(nil)
 	_ targets.Defaulter       = (*tx)(nil)
 	_ targets.ReferenceLister = (*tx)(nil)

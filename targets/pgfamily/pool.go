@@ -5,7 +5,6 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -17,8 +16,8 @@ import (
 // and a transaction that waited for a second connection could wait for itself.
 const (
 	maxIdleTime = time.Minute
-	// scarceIdle is how many may rest where other clients of the server could be kept out.
-	scarceIdle = 8
+	// For scarceTime after the server has run out of connections, only scarceIdle may rest, lest its other clients be kept out.
+	scarceIdle, scarceTime = 8, 10 * time.Minute
 	// pingAfter is how long a connection may rest before it must prove itself with a
 	// round trip. Before that, a look at its socket is enough.
 	pingAfter = time.Second
@@ -30,6 +29,9 @@ func (db *DB) acquire(ctx context.Context) (*conn, error) {
 	for ctx.Err() == nil {
 		c := db.idle.take()
 		if c == nil {
+			if c = db.awaitOpening(ctx); c != nil {
+				return c, nil
+			}
 			return db.connect(ctx)
 		}
 		if !c.expired() && c.quiet() && (time.Since(c.idleSince) < pingAfter || c.tidy(";")) {
@@ -73,7 +75,7 @@ func (db *DB) connect(ctx context.Context) (*conn, error) {
 	if err != nil {
 		err = connectError(ctx, err, db.opts.Classify)
 		if pgerr.Is(err, pgerr.TooManyConnections) {
-			db.idle.scarce.Store(true)
+			db.idle.noteRanOut()
 		}
 		return nil, err
 	}
@@ -97,8 +99,19 @@ type idleConns struct {
 	conns  []*conn
 	reaper *time.Timer
 	closed bool
-	scarce atomic.Bool // the server has run out of connections before
+	ranOut time.Time // when the server last had no connection to spare
+
+	openings    []opening // that nobody has claimed
+	aheadFailed time.Time
 }
+
+func (p *idleConns) noteRanOut() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.ranOut = time.Now()
+}
+
+func (p *idleConns) isScarce() bool { return time.Since(p.ranOut) < scarceTime }
 
 func (p *idleConns) take() *conn {
 	p.mu.Lock()
@@ -115,7 +128,7 @@ func (p *idleConns) take() *conn {
 func (p *idleConns) put(c *conn) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.closed || p.scarce.Load() && len(p.conns) >= scarceIdle {
+	if p.closed || p.isScarce() && len(p.conns) >= scarceIdle {
 		return false
 	}
 	c.idleSince = time.Now()
