@@ -17,7 +17,7 @@ const (
 	// partitionWriteUnits is what one partition takes in a second, and so the least that a table with more capacity should.
 	partitionWriteUnits = 1000
 	// A rate is measured over a period within these bounds.
-	shortestPeriod, longestPeriod = 50 * time.Millisecond, time.Second
+	shortestPeriod, longestPeriod = 30 * time.Millisecond, time.Second
 	// borneShare of the units may be throttled with no change of rate.
 	borneShare = 0.01
 	// Writes start at this share of the rate that was measured, and are twice as fast after doublingTime.
@@ -40,8 +40,14 @@ type ceiling struct {
 	found  time.Time // zero until the first throttle
 	next   time.Time // when the next write may go
 
-	since          time.Time // the start of the period
+	period period
+}
+
+// A period counts units.
+type period struct {
+	began          time.Time
 	taken, refused float64
+	refusedAtFirst float64
 }
 
 // statedWriteUnits is the rate that a table's description promises.
@@ -97,7 +103,10 @@ func (c *ceiling) wait(ctx context.Context, units float64) error {
 		return err
 	}
 	defer leave()
-	return pause.For(ctx, c.book(units))
+	if wait := c.book(units); wait > time.Millisecond { // a shorter sleep would cost more than its request
+		return pause.For(ctx, wait)
+	}
+	return nil
 }
 
 func (c *ceiling) paces() bool { return !c.found.IsZero() && time.Since(c.found) < ceilingLife }
@@ -108,7 +117,7 @@ func (c *ceiling) book(units float64) time.Duration {
 	defer c.mu.Unlock()
 	now := time.Now()
 	if now.Sub(c.next) > catchUp {
-		c.next = now
+		c.next = now.Add(-catchUp)
 	}
 	wait := c.next.Sub(now)
 	c.next = c.next.Add(time.Duration(units / c.rateNow() * float64(time.Second)))
@@ -120,28 +129,33 @@ func (c *ceiling) rateNow() float64 {
 	return c.rate * (headroom + age*age)
 }
 
-// learn takes the outcome of a request. Units count as refused only at their
-// first try, or a few items on a key that others keep hot would slow all the rest.
-func (c *ceiling) learn(taken, refused float64) {
+// learn takes the outcome of a request. Only first tries can lower the
+// rate, or a few items on a key that others keep hot would slow all the rest.
+func (c *ceiling) learn(taken, refused float64, repeated bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !c.paces() {
 		if refused > 0 {
 			c.restart(c.stated)
+			c.next = c.found
 		}
 		return
 	}
-	if time.Since(c.since) > longestPeriod {
-		c.since, c.taken, c.refused = time.Now(), 0, 0
+	p := &c.period
+	if time.Since(p.began) > longestPeriod {
+		*p = period{began: time.Now()}
 	}
-	c.taken, c.refused = c.taken+taken, c.refused+refused
-	if period := time.Since(c.since); period >= shortestPeriod && c.refused > borneShare*(c.taken+c.refused) {
-		took := min(c.taken/period.Seconds(), c.rateNow()) // a short period with one large request overstates it
-		c.restart(max(took, min(c.stated, partitionWriteUnits)))
+	if p.taken, p.refused = p.taken+taken, p.refused+refused; !repeated {
+		p.refusedAtFirst += refused
+	}
+	if length := time.Since(p.began); length >= shortestPeriod && p.refusedAtFirst > borneShare*(p.taken+p.refused) {
+		// A stall makes the first too low, and a burst the second.
+		byTime, byShare := p.taken/length.Seconds(), c.rateNow()*p.taken/(p.taken+p.refused)
+		c.restart(max(min(byTime, c.rateNow()), byShare, min(c.stated, partitionWriteUnits)))
 	}
 }
 
 func (c *ceiling) restart(rate float64) {
 	now := time.Now()
-	c.rate, c.found, c.since, c.taken, c.refused = rate, now, now, 0, 0
+	c.rate, c.found, c.period = rate, now, period{began: now}
 }

@@ -23,10 +23,6 @@ func (c *client) noteOutcome(ceiling *ceiling, a *attempt, left int, err error) 
 		c.throttles.Add(1)
 	}
 	refused := a.units * float64(left) / float64(a.items)
-	if a.repeated {
-		ceiling.learn(a.units-refused, 0)
-	} else {
-		ceiling.learn(a.units-refused, refused)
-	}
+	ceiling.learn(a.units-refused, refused, a.repeated)
 	*a = attempt{items: left, units: refused, repeated: true}
 }
