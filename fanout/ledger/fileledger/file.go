@@ -17,6 +17,7 @@ import (
 
 // The file is not synced on every write: it survives the process, and the spool
 // holds whatever must survive the machine. `expires` is NULL while a load has tags.
+// A write costs by the pages that it touches, so the few locks that are held at once have no index by load.
 const (
 	options = "_journal_mode=WAL&_synchronous=NORMAL&_busy_timeout=10000"
 	schema  = `
@@ -28,7 +29,6 @@ CREATE TABLE IF NOT EXISTS facts_v1 (subject TEXT, key TEXT, value TEXT NOT NULL
 CREATE TABLE IF NOT EXISTS locks_v2 (
 	resource TEXT, load TEXT, waiting INTEGER, modes INTEGER NOT NULL, ticket INTEGER NOT NULL,
 	PRIMARY KEY (resource, load, waiting)) WITHOUT ROWID;
-CREATE INDEX IF NOT EXISTS locks_v2_load ON locks_v2 (load);
 CREATE TABLE IF NOT EXISTS waits_v2 (load TEXT PRIMARY KEY, ticket INTEGER NOT NULL, wait BLOB NOT NULL) WITHOUT ROWID`
 )
 

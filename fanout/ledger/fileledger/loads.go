@@ -51,13 +51,19 @@ func (l *Ledger) Put(_ context.Context, u ledger.Update) (reply ledger.Reply, er
 func (s *session) store(u ledger.Update, record []byte) {
 	r := u.Record
 	expires := sql.NullInt64{Int64: after(max(s.retention, u.Lasts)), Valid: len(r.Tags) == 0}
-	const update = `SET (owner, fence, lease, expires, tags, record) = (?2, ?3, ?4, ?5, ?6, ?7) WHERE id = ?1 AND (fence < ?3 OR
-		fence = ?3 AND (record IS NULL OR (CAST(record AS TEXT) ->> 'revision') <= ?8))`
-	statement := `INSERT INTO loads_v1 VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT (id) DO UPDATE ` + update
-	if u.Known {
-		statement = `UPDATE loads_v1 ` + update
+	const (
+		later  = `id = ?1 AND (fence < ?3 OR fence = ?3 AND (record IS NULL OR (CAST(record AS TEXT) ->> 'revision') <= ?8))`
+		update = `SET (owner, fence, lease, expires, tags, record) = (?2, ?3, ?4, ?5, ?6, ?7) WHERE ` + later
+		// renew leaves the index on expires alone.
+		renew = `UPDATE loads_v1 SET (owner, fence, lease, tags, record) = (?2, ?3, ?4, ?6, ?7) WHERE expires IS NULL AND ` + later
+	)
+	stores := func(statement string) bool {
+		return s.exec(statement, r.ID, r.Owner, r.Fence, after(0)+int64(u.Lease), expires, tagText(r.Tags), record, r.Revision) > 0
 	}
-	if s.exec(statement, r.ID, r.Owner, r.Fence, after(0)+int64(u.Lease), expires, tagText(r.Tags), record, r.Revision) == 0 {
+	switch {
+	case u.Known && (!expires.Valid && stores(renew) || stores(`UPDATE loads_v1 `+update)):
+	case !u.Known && stores(`INSERT INTO loads_v1 VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT (id) DO UPDATE `+update):
+	default:
 		s.refuse(r)
 	}
 	if u.Drop {
