@@ -188,7 +188,15 @@ func (j *Journal) claim(ctx context.Context, id string, how Adoption) (*Load, *p
 	r.Owner, r.Fence, r.Revision, r.Plan = j.Owner, mine.Fence, r.Revision+adoptedRevisions, nil
 	l := j.newLoad(r, dir)
 	l.lease.end = began.Add(j.Lease)
-	return l, s.plan, l.beginLog(s)
+	if s.plan == nil {
+		return l, nil, nil
+	}
+	err = l.log.begin(l.Record(), s.plan)
+	// The ledger's copy of a plan of version 1 is about to go, and may be the later or the only one.
+	if err == nil && s.record.Plan != nil && len(s.plan.Steps)+len(s.plan.Changes)+len(s.plan.Facts) > 0 {
+		err = l.write(plan.Entry{}, l.Outline().Phase, true)
+	}
+	return l, s.plan, err
 }
 
 // inspect reads a load, and refuses one that cannot be taken over. With take, it first takes the directory.
@@ -217,24 +225,4 @@ func (j *Journal) inspect(ctx context.Context, id string, how Adoption, take fun
 		return s, how.Accept(s.record)
 	}
 	return s, nil
-}
-
-// beginLog makes the new owner's journal begin with the whole plan.
-func (l *Load) beginLog(s stored) (err error) {
-	if s.plan == nil {
-		return nil
-	}
-	r := l.Record()
-	e := plan.Entry{Load: *s.plan, Revision: r.Revision, Reached: r.Outline.Reached}
-	if e.Record, err = r.Encode(); err != nil {
-		return err
-	}
-	if l.first, err = e.Encode(); err != nil {
-		return err
-	}
-	// The ledger's copy of a plan of version 1 is about to go, and may be the later or the only one.
-	if s.record.Plan != nil && len(s.plan.Steps)+len(s.plan.Changes)+len(s.plan.Facts) > 0 {
-		return l.write(plan.Entry{}, r.Outline.Phase, true)
-	}
-	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"copyfan/fanout/ledger"
+	"copyfan/fanout/plan"
 	"copyfan/fanout/protocol"
 	"copyfan/internal/pgerr"
 )
@@ -13,13 +14,13 @@ import (
 
 // Fence checks that the load is still this process's. It is a targets.Fence.
 func (l *Load) Fence() error {
-	held := l.leaseNow()
+	held := l.lease.now()
 	switch lost, err := l.Dir.Lost(); {
 	case lost || held.fenced:
 		return l.TakenOver()
 	case err != nil:
 		return err
-	case l.isDecided():
+	case isDecided(l.Outline()):
 		return nil
 	case time.Now().After(held.end):
 		return l.Confirm()
@@ -29,13 +30,12 @@ func (l *Load) Fence() error {
 
 // isDecided reports whether the load may have stored rows under its locks and its directory.
 // It then needs no ledger, and must be finished or undone even if those locks were lost.
-func (l *Load) isDecided() bool {
-	o := l.Outline()
+func isDecided(o plan.Outline) bool {
 	return o.NeedsSpool && o.Phase != protocol.Receiving && o.Phase != protocol.Locked && o.Phase != protocol.Decided
 }
 
 func (l *Load) checkLocks() error {
-	if !l.leaseNow().broken || l.isDecided() {
+	if !l.lease.now().broken || isDecided(l.Outline()) {
 		return nil
 	}
 	return pgerr.New(pgerr.SerializationFailure, "the ledger lost its data, and with it the locks of load %s", l.ID).
@@ -46,7 +46,7 @@ func (l *Load) checkLocks() error {
 func (l *Load) checkUntaken() error {
 	lost, err := l.Dir.Lost()
 	o := l.Outline()
-	if lost || !o.NeedsSpool && !o.Phase.Ended() && time.Now().After(l.leaseNow().end) {
+	if lost || !o.NeedsSpool && !o.Phase.Ended() && time.Now().After(l.lease.now().end) {
 		return l.TakenOver()
 	}
 	return err
@@ -54,7 +54,7 @@ func (l *Load) checkUntaken() error {
 
 // TakenOver records that another process has the load, and returns the error that says so.
 func (l *Load) TakenOver() error {
-	l.withLease(func(held *lease) { held.fenced = true })
+	l.lease.with(func(held *lease) { held.fenced = true })
 	return pgerr.New(pgerr.TransactionResolutionUnknown, "another replica has taken over load %s", l.ID).
 		WithCause(ledger.ErrFenced).WithHint(RerunHint)
 }

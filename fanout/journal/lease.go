@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"copyfan/fanout/ledger"
@@ -24,25 +25,54 @@ type lease struct {
 	released bool
 }
 
-// RerunHint goes with an error that leaves a load's outcome open.
-const RerunHint = "Running the same job again is safe: it joins that load, and stores no row twice."
-
-func (l *Load) withLease(use func(*lease)) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	use(&l.lease)
+// A guardedLease shares the mutex of its load's record, so that the two can change together.
+type guardedLease struct {
+	mu *sync.Mutex
+	lease
 }
 
-func (l *Load) leaseNow() (held lease) {
-	l.withLease(func(now *lease) { held = *now })
+func (g *guardedLease) with(use func(*lease)) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	use(&g.lease)
+}
+
+func (g *guardedLease) now() (held lease) {
+	g.with(func(now *lease) { held = *now })
 	return held
 }
 
+func (g *guardedLease) noteLocks(granted []ledger.Lock) {
+	g.with(func(held *lease) {
+		if held.locks == nil {
+			held.locks = map[string]ledger.Lock{}
+		}
+		for _, lock := range granted {
+			lock.Modes |= held.locks[lock.Resource].Modes
+			held.locks[lock.Resource] = lock
+		}
+	})
+}
+
+func (g *guardedLease) extend(epoch string, end time.Time) {
+	g.with(func(held *lease) {
+		if held.epoch == "" {
+			held.epoch = epoch
+		}
+		if end.After(held.end) {
+			held.end = end
+		}
+	})
+}
+
+// RerunHint goes with an error that leaves a load's outcome open.
+const RerunHint = "Running the same job again is safe: it joins that load, and stores no row twice."
+
 // Started reports whether the ledger may have heard of the load.
-func (l *Load) Started() bool { return l.leaseNow().listed }
+func (l *Load) Started() bool { return l.lease.now().listed }
 
 // MustStop reports whether the load can no longer be worked on here.
-func (l *Load) MustStop() bool { return l.leaseNow().fenced || l.Journal.Ctx.Err() != nil }
+func (l *Load) MustStop() bool { return l.lease.now().fenced || l.Journal.Ctx.Err() != nil }
 
 // Request publishes the record, and asks for locks and then for the loads that have some tags.
 func (l *Load) Request(ctx context.Context, r *ledger.Request, find ...string) (ledger.Reply, error) {
@@ -51,7 +81,7 @@ func (l *Load) Request(ctx context.Context, r *ledger.Request, find ...string) (
 		return reply, err
 	}
 	if reply.Wait == nil && !r.Instant {
-		l.noteLocks(r.Locks)
+		l.lease.noteLocks(r.Locks)
 	}
 	return reply, l.checkLocks()
 }
@@ -64,20 +94,8 @@ func (l *Load) Withdraw() {
 
 // Reclaim gives a load that was taken over the locks that it needs, whatever others hold.
 func (l *Load) Reclaim(locks []ledger.Lock) error {
-	l.noteLocks(locks)
+	l.lease.noteLocks(locks)
 	return l.restore()
-}
-
-func (l *Load) noteLocks(granted []ledger.Lock) {
-	l.withLease(func(held *lease) {
-		if held.locks == nil {
-			held.locks = map[string]ledger.Lock{}
-		}
-		for _, lock := range granted {
-			lock.Modes |= held.locks[lock.Resource].Modes
-			held.locks[lock.Resource] = lock
-		}
-	})
 }
 
 // Publish stores the record in the ledger, and renews the lease.
@@ -141,14 +159,14 @@ func (l *Load) sendInEpoch(ctx context.Context, u ledger.Update) (reply ledger.R
 		l.Journal.closeEpoch(u.Epoch)
 	}
 	if err == nil && u.Epoch != "" {
-		l.extend(u.Epoch, began)
+		l.lease.extend(u.Epoch, began.Add(l.Journal.Lease))
 	}
 	return reply, err
 }
 
 // list makes the heartbeat keep the load's lease, and returns that.
 func (l *Load) list() (held lease) {
-	l.withLease(func(now *lease) { held, now.listed = *now, true })
+	l.lease.with(func(now *lease) { held, now.listed = *now, true })
 	if !held.listed {
 		l.Journal.mu.Lock()
 		defer l.Journal.mu.Unlock()
@@ -158,7 +176,7 @@ func (l *Load) list() (held lease) {
 }
 
 func (l *Load) send(ctx context.Context, u ledger.Update) (ledger.Reply, error) {
-	l.withLease(func(held *lease) {
+	l.lease.with(func(held *lease) {
 		u.Record, u.Lease, u.Keep = l.snapshot(), ledger.In(l.Journal.Lease), held.keep
 		if held.released {
 			// A load that never came to a target is not worth listing.
@@ -173,17 +191,6 @@ func (l *Load) send(ctx context.Context, u ledger.Update) (ledger.Reply, error) 
 	return reply, err
 }
 
-func (l *Load) extend(epoch string, from time.Time) {
-	l.withLease(func(held *lease) {
-		if held.epoch == "" {
-			held.epoch = epoch
-		}
-		if end := from.Add(l.Journal.Lease); end.After(held.end) {
-			held.end = end
-		}
-	})
-}
-
 // restore stores the record with its locks, in whatever epoch the ledger is.
 func (l *Load) restore() error {
 	epoch, err := Ask(context.Background(), l.Journal.Ledger.Epoch)
@@ -195,7 +202,7 @@ func (l *Load) restore() error {
 	}
 	request, began := &ledger.Request{Reclaim: true, Locks: []ledger.Lock{}}, time.Now()
 	if o := l.Outline(); !o.Phase.Ended() || o.Owes() {
-		l.withLease(func(held *lease) { request.Locks = slices.AppendSeq(request.Locks, maps.Values(held.locks)) })
+		l.lease.with(func(held *lease) { request.Locks = slices.AppendSeq(request.Locks, maps.Values(held.locks)) })
 	}
 	reply, err := l.send(context.Background(), ledger.Update{Epoch: epoch, Request: request, Withdraw: true})
 	if errors.Is(err, ledger.ErrLost) || errors.Is(err, ledger.ErrStale) {
@@ -207,10 +214,10 @@ func (l *Load) restore() error {
 	if err != nil {
 		return err
 	}
-	l.withLease(func(held *lease) {
+	l.lease.with(func(held *lease) {
 		held.broken = held.broken || reply.Contested && held.epoch != "" && held.epoch != epoch
 		held.epoch = epoch
 	})
-	l.extend(epoch, began)
+	l.lease.extend(epoch, began.Add(l.Journal.Lease))
 	return nil
 }

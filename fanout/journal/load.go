@@ -25,13 +25,9 @@ type Load struct {
 
 	mu     sync.Mutex
 	record ledger.Record
-	lease  lease
+	lease  guardedLease
 
-	writing sync.Mutex // of what follows
-	log     *spool.Log
-	// first is an entry that the log must begin with, and that is not written yet.
-	first         []byte
-	savedRevision int64
+	log entryLog
 }
 
 // An Answer is a reply on its way to a client. Any goroutine may ask after it.
@@ -44,10 +40,12 @@ func (j *Journal) newLoad(r ledger.Record, dir *spool.Dir) *Load {
 		r.Targets = map[string]ledger.Progress{}
 	}
 	unlocked := make(chan struct{})
-	return &Load{
-		Journal: j, ID: r.ID, Dir: dir, record: r, log: dir.NewLog(logKind, false), savedRevision: -1,
+	l := &Load{
+		Journal: j, ID: r.ID, Dir: dir, record: r, log: entryLog{Log: dir.NewLog(logKind, false), savedRevision: -1},
 		unlocked: unlocked, unlock: sync.OnceFunc(func() { close(unlocked) }),
 	}
+	l.lease.mu = &l.mu
+	return l
 }
 
 // Adopted reports whether an earlier owner may have done work that this one knows nothing of.

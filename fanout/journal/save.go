@@ -15,9 +15,6 @@ import (
 	"copyfan/fanout/protocol"
 )
 
-// logKind names the log of entries in a load's directory.
-const logKind = "journal"
-
 // Enter saves a new phase as firmly as the protocol asks, together with an entry. Until it is saved, no heartbeat shows it.
 func (l *Load) Enter(phase protocol.Phase, how protocol.Save, e plan.Entry) error {
 	switch how {
@@ -31,7 +28,7 @@ func (l *Load) Enter(phase protocol.Phase, how protocol.Save, e plan.Entry) erro
 	case protocol.IfPossible, protocol.Anywhere:
 		spooled := l.Dir.Made() && l.write(e, phase, how == protocol.Anywhere) == nil
 		l.setPhase(phase)
-		if l.leaseNow().fenced || !spooled && how == protocol.Anywhere {
+		if l.lease.now().fenced || !spooled && how == protocol.Anywhere {
 			return l.Publish()
 		}
 	case protocol.Unsaved:
@@ -81,11 +78,11 @@ func (l *Load) needSpool() error {
 
 // Reach notes the last batched step that may have begun. The next entry stores that.
 func (l *Load) Reach(step int) {
-	l.writing.Lock()
-	defer l.writing.Unlock()
+	l.log.mu.Lock()
+	defer l.log.mu.Unlock()
 	l.Update(func(r *ledger.Record) {
-		if l.savedRevision == r.Revision { // every entry has this much of the record
-			l.savedRevision++
+		if l.log.savedRevision == r.Revision { // every entry has this much of the record
+			l.log.savedRevision++
 		}
 		r.Outline.Reached, r.Revision = step, r.Revision+1
 	})
@@ -93,7 +90,7 @@ func (l *Load) Reach(step int) {
 
 // write appends an entry, with the record if that has changed, and then enters the phase.
 func (l *Load) write(e plan.Entry, phase protocol.Phase, durable bool) error {
-	err := l.append(e, phase)
+	err := l.log.append(l.Record, e, phase)
 	if err == nil {
 		err = l.log.Flush(durable)
 	}
@@ -111,34 +108,6 @@ func (l *Load) write(e plan.Entry, phase protocol.Phase, durable bool) error {
 	return nil
 }
 
-func (l *Load) append(e plan.Entry, phase protocol.Phase) (err error) {
-	l.writing.Lock()
-	defer l.writing.Unlock()
-	r := l.Record()
-	if r.Outline.Phase != phase {
-		r.Outline.Phase, r.Revision = phase, r.Revision+1 // as setPhase will make them
-	}
-	e.Revision, e.Reached = r.Revision, r.Outline.Reached
-	if r.Revision != l.savedRevision {
-		if e.Record, err = withTags(r).Encode(); err != nil {
-			return err
-		}
-	}
-	data, err := e.Encode()
-	if err == nil && l.first != nil {
-		if _, err = l.log.Append(func(dst []byte) []byte { return append(dst, l.first...) }); err == nil {
-			l.first = nil
-		}
-	}
-	if err == nil {
-		_, err = l.log.Append(func(dst []byte) []byte { return append(dst, data...) })
-	}
-	if err == nil {
-		l.savedRevision = r.Revision
-	}
-	return err
-}
-
 // End records the load's outcome, and gives up its locks but for the one on keep.
 func (l *Load) End(phase protocol.Phase, keep string, e plan.Entry) error {
 	first := l.Record().Ended.IsZero()
@@ -154,10 +123,10 @@ func (l *Load) End(phase protocol.Phase, keep string, e plan.Entry) error {
 	l.setPhase(phase)
 	err := l.Publish()
 	l.unlock()
-	if first && !l.leaseNow().fenced {
-		l.report()
+	if first && !l.lease.now().fenced {
+		l.Journal.report(l.Record())
 	}
-	if spooled && !l.leaseNow().fenced {
+	if spooled && !l.lease.now().fenced {
 		return nil
 	}
 	return err
@@ -166,12 +135,11 @@ func (l *Load) End(phase protocol.Phase, keep string, e plan.Entry) error {
 // Unlocked is closed when the load has given up its locks, or this process the load.
 func (l *Load) Unlocked() <-chan struct{} { return l.unlocked }
 
-func (l *Load) report() {
-	r := l.Record()
+func (j *Journal) report(r *ledger.Record) {
 	if len(r.Targets) == 0 {
 		return
 	}
-	l.Journal.Observer.Ended(r)
+	j.Observer.Ended(r)
 	fields := []zap.Field{
 		zap.String("load", r.ID), zap.String("state", string(r.State)), zap.String("user", r.User),
 		zap.Strings("tables", r.Tables), zap.Strings("targets", slices.Sorted(maps.Keys(r.Targets))),
@@ -183,7 +151,7 @@ func (l *Load) report() {
 	if r.Note != "" {
 		fields = append(fields, zap.String("note", r.Note))
 	}
-	l.Journal.Log.Info("load ended", fields...)
+	j.Log.Info("load ended", fields...)
 }
 
 // RemoveRows empties the directory of all but the journal.
@@ -193,7 +161,7 @@ func (l *Load) RemoveRows() error { return l.Dir.Empty(logKind) }
 func (l *Load) Release() {
 	var held lease
 	l.Update(func(r *ledger.Record) {
-		held, l.lease.released, l.lease.keep = l.lease, true, ""
+		held, l.lease.released, l.lease.keep = l.lease.lease, true, ""
 		r.Revision++
 	})
 	if held.listed && !held.fenced && !held.released {
