@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -40,6 +41,7 @@ type tx struct {
 	remote
 	opts  targets.TxOptions
 	label string
+	late  bool // its COMMIT is on the way, and its sender can no longer end it
 
 	ended      bool
 	lastUsed   time.Time
@@ -233,27 +235,44 @@ func (t *tx) Mark(ctx context.Context, m targets.Marker) error {
 }
 
 func (t *tx) Commit(ctx context.Context) error {
-	defer t.Rollback()
 	if err := t.opts.Fence.Check(); err != nil {
+		t.Rollback()
 		return err
 	}
-	return t.statement(ctx, "commit", func() error {
-		defer t.release()
-		for at := range t.writes {
-			if t.kind == optimistic && t.versions[at] > t.since {
-				return pgerr.New(pgerr.SerializationFailure, "another transaction was first").WithClass(pgerr.Retry)
+	// A connection may break while its COMMIT is still on the way, which then lands after its sender has gone on.
+	if dice := t.p.dice(t.label + " late"); time.Now().Before(t.p.calm) && dice%1000 < 3*t.p.losses {
+		t.late = true
+		time.AfterFunc(time.Duration(dice>>16%60e6), func() {
+			t.mu.Lock()
+			defer t.mu.Unlock()
+			if !t.ended {
+				t.p.note("%s %s late commit: %v", t.p.name, t.label, t.commit())
 			}
+		})
+		return cmp.Or(t.p.travel(t.label+" commit"), lostConnection())
+	}
+	defer t.Rollback()
+	return t.statement(ctx, "commit", t.commit)
+}
+
+func (t *tx) commit() error {
+	defer t.release()
+	for at := range t.writes {
+		if t.kind == optimistic && t.versions[at] > t.since {
+			return pgerr.New(pgerr.SerializationFailure, "another transaction was first").WithClass(pgerr.Retry)
 		}
-		t.commits++
-		for at, r := range t.writes {
-			t.set(at, r)
-		}
-		return nil
-	})
+	}
+	t.commits++
+	for at, r := range t.writes {
+		t.set(at, r)
+	}
+	return nil
 }
 
 func (t *tx) Rollback() {
-	t.end()
+	if !t.late {
+		t.end()
+	}
 	t.p.mu.Lock()
 	defer t.p.mu.Unlock()
 	delete(t.p.open, t)

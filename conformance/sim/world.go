@@ -1,7 +1,7 @@
 // Package sim runs the real engine against targets and a ledger in memory, on the clock of testing/synctest.
 //
 // Two replicas serve clients whose jobs overlap, beside a program that writes to the targets directly. Replicas are killed and
-// paused, replies are lost, and the ledger loses its data. What the tables hold at the end is checked against what the clients were told.
+// paused, replies are lost, commits land late, and the ledger loses its data. What the tables hold at the end is checked against what the clients were told.
 // Every delay and fault follows from the seed and the simulated time, so a seed replays its run.
 package sim
 
@@ -117,6 +117,10 @@ func (p *process) kill() {
 
 var errLost = errors.New("the connection was lost")
 
+func lostConnection() error {
+	return pgerr.New(pgerr.ConnectionFailure, "%v", errLost).WithClass(pgerr.Unknown).WithCause(errLost)
+}
+
 // call makes a request, which may be lost before or after it has its effect.
 func (p *process) call(ctx context.Context, label string, effect func() error) error {
 	if err := p.travel(label); err != nil {
@@ -141,7 +145,7 @@ func (p *process) call(ctx context.Context, label string, effect func() error) e
 		return err
 	}
 	if lost {
-		return pgerr.New(pgerr.ConnectionFailure, "%v", errLost).WithClass(pgerr.Unknown).WithCause(errLost)
+		return lostConnection()
 	}
 	return err
 }
