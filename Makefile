@@ -8,7 +8,6 @@ BENCH ?= .
 SCALE ?= 1
 REPS ?= 0
 PROFILE ?= 0
-WRITE ?= 0
 TRIALS ?= 64
 CROWDS ?= 8
 OBJECTS ?= 2000
@@ -86,7 +85,7 @@ chaos-migrate: tools build
 bench: export COPYFAN_BIN = $(CURDIR)/bin/copyfan
 bench: tools build
 	go test ./conformance/bench -v -run='^$$' -bench=Load -benchtime=1x -timeout=0 -args \
-		-cases='$(value BENCH)' -scale=$(SCALE) -reps=$(REPS) -profile=$(PROFILE) -write=$(WRITE)
+		-cases='$(value BENCH)' -scale=$(SCALE) -reps=$(REPS) -profile=$(PROFILE)
 
 # Each package's own benchmarks. They take turns, so that one does not slow another.
 microbench: tools

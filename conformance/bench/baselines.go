@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/go-sql-driver/mysql"
+	"github.com/jackc/pgx/v5/pgconn"
 	"golang.org/x/sync/errgroup"
 
 	"copyfan/conformance/rig"
@@ -101,17 +102,38 @@ func oneByOne(connect method) func(*trial, *store) load {
 // sameClient sends the trial's client straight to PostgreSQL.
 func sameClient(t *trial, s *store) load { return t.client(t, s) }
 
+// overPostgres sends on one connection. In a cold case, each load has to open that.
+func (t *trial) overPostgres(s *store, send func(*pgconn.PgConn, piece) error) sender {
+	var conn *pgconn.PgConn
+	if t.cold {
+		t.coolers = append(t.coolers, func() {
+			if conn != nil {
+				_, conn = conn.Close(t.Context()), nil
+			}
+		})
+	} else {
+		conn = rig.Connect(t, s.url).PgConn()
+	}
+	return func(p piece) (err error) {
+		if conn == nil {
+			if conn, err = pgconn.Connect(t.Context(), s.url); err != nil {
+				return err
+			}
+		}
+		return send(conn, p)
+	}
+}
+
 // copyText is a COPY for each piece, which an upsert passes through a temporary table.
 func copyText(t *trial, s *store) sender {
-	conn := rig.Connect(t, s.url).PgConn()
 	statement := "COPY " + table + " FROM STDIN"
 	if t.upsert {
 		statement = fmt.Sprintf("CREATE TEMP TABLE staged (LIKE %[1]s) ON COMMIT DROP; COPY staged FROM STDIN; INSERT INTO %[1]s TABLE staged%s", table, t.onConflict())
 	}
-	return func(p piece) error {
+	return t.overPostgres(s, func(conn *pgconn.PgConn, p piece) error {
 		_, err := conn.CopyFrom(t.Context(), p.reader(), statement)
 		return err
-	}
+	})
 }
 
 // onConflict is the clause of PostgreSQL and SQLite that an upsert needs.
@@ -125,8 +147,7 @@ func (t *trial) onConflict() string {
 
 // castInserts is the method of AWS's Aurora DSQL loader: a multi-row INSERT of cast literals.
 func castInserts(t *trial, s *store) sender {
-	conn := rig.Connect(t, s.url).PgConn()
-	return func(p piece) error {
+	return t.overPostgres(s, func(conn *pgconn.PgConn, p piece) error {
 		statement := []byte("INSERT INTO " + table + " VALUES ")
 		for values := range p.rows() {
 			statement = append(statement, '(')
@@ -137,7 +158,7 @@ func castInserts(t *trial, s *store) sender {
 			statement = append(statement[:len(statement)-1], "),"...)
 		}
 		return conn.Exec(t.Context(), string(statement[:len(statement)-1])+t.onConflict()).Close()
-	}
+	})
 }
 
 // connection takes one of MySQL's or SQLite's for good.

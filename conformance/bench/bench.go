@@ -21,7 +21,6 @@ type Options struct {
 	Profile     bool    // keep the proxy's CPU profile of each case
 	Out         string  // the folder for results and profiles
 	Cache       string  // the folder for generated input
-	Docs        string  // if set, the folder whose performance.md gets the results
 }
 
 func (o Options) rounds(slow bool) int {
@@ -48,7 +47,7 @@ func Run(b *testing.B, opts Options) {
 			t.needDisk(c.diskGB * opts.Scale)
 			result := t.run(opts)
 			report.Results = append(report.Results, result)
-			t.check(report.publish(opts)) // now, so that an interrupted run keeps what it has
+			t.check(report.save(filepath.Join(opts.Out, "results"))) // now, so that an interrupted run keeps what it has
 
 			b.ReportMetric(0, "ns/op") // hides the time of the whole case
 			b.ReportMetric(result.Seconds, "s")
@@ -79,33 +78,4 @@ func choose(all []benchCase, pattern string) (chosen []benchCase, err error) {
 		return nil, fmt.Errorf("%q chooses none of these cases: %s", pattern, strings.Join(names, " "))
 	}
 	return chosen, nil
-}
-
-func (r Report) publish(opts Options) error {
-	name := filepath.Join(opts.Out, "results")
-	err := errors.Join(r.save(name, r.Results), os.WriteFile(name+".md", []byte(r.markdown()), 0o644))
-	if err != nil || opts.Docs == "" {
-		return err
-	}
-	return r.updateManual(filepath.Join(opts.Docs, "performance"))
-}
-
-// updateManual puts the results in NAME.md, and keeps those of other cases from NAME.json.
-func (r Report) updateManual(name string) error {
-	earlier, err := readReport(name + ".json")
-	if err != nil {
-		return err
-	}
-	r = r.over(earlier, allCases())
-	page, err := os.ReadFile(name + ".md")
-	if err != nil {
-		return err
-	}
-	image := fmt.Sprintf("![Speed-up over each baseline that has a goal](%s.svg)\n\n", filepath.Base(name))
-	updated, err := replaceResults(string(page), image+r.markdown())
-	if err != nil {
-		return err
-	}
-	goals, _ := r.split()
-	return errors.Join(r.save(name, goals), os.WriteFile(name+".md", []byte(updated), 0o644))
 }

@@ -25,7 +25,6 @@ var (
 	scaleFlag   = flag.Float64("scale", 1, "multiplies each case's rows")
 	repsFlag    = flag.Uint("reps", 0, "repetitions of each load; by default three, or one of a slow load")
 	profileFlag = flag.Bool("profile", false, "keep the proxy's CPU profile of each case")
-	writeFlag   = flag.Bool("write", false, "put the results in docs/performance.md")
 )
 
 func TestMain(m *testing.M) {
@@ -42,9 +41,6 @@ func BenchmarkLoad(b *testing.B) {
 	opts := Options{
 		Cases: *casesFlag, Scale: *scaleFlag, Repetitions: int(*repsFlag), Profile: *profileFlag,
 		Out: filepath.Join(rig.Root(b), "bin", "bench"), Cache: filepath.Join(cache, "copyfan", "bench"),
-	}
-	if *writeFlag {
-		opts.Docs = filepath.Join(rig.Root(b), "docs")
 	}
 	Run(b, opts)
 }
@@ -102,7 +98,7 @@ func TestLongCasesRunOnlyWhenNamed(t *testing.T) {
 	for pattern, want := range map[string][]string{
 		"mysql$":            {"goal/mysql", "goal/memory-1gb-mysql"},
 		"wide/mysql/binary": {"wide/mysql/binary"},
-		"pgloader|parse":    {"goal/parse", "pgloader/dsql"},
+		"pgloader|parse":    {"goal/parse", "goal/parse-short-rows", "pgloader/dsql"},
 		"binary":            nil,
 	} {
 		chosen, err := choose(allCases(), pattern)
@@ -116,35 +112,32 @@ func TestLongCasesRunOnlyWhenNamed(t *testing.T) {
 	}
 }
 
-func TestManualKeepsTheNewestResultOfEachCase(t *testing.T) {
+func TestReportJudgesTheMedianOfEachCase(t *testing.T) {
 	dir := t.TempDir()
 	trial := &trial{TB: t}
-	page := filepath.Join(dir, "performance.md")
-	trial.check(os.WriteFile(page, []byte("above\n"+startMark+"stale\n"+endMark+"below\n"), 0o600))
-	publish := func(c benchCase, samples ...[]sample) {
+	report := Report{Version: reportVersion, Machine: "a test"}
+	add := func(c benchCase, samples ...[]sample) {
 		trial.benchCase = c
-		report := Report{Version: reportVersion, Machine: "a test", Results: []Result{trial.summarize(samples, 250)}}
-		trial.check(report.publish(Options{Out: dir, Docs: dir}))
+		report.Results = append(report.Results, trial.summarize(samples, 250))
 	}
 	baselines := []baseline{{name: "a<b", goal: faster(2)}, {name: "cpu", goal: cpuWithin(0.5)}, {name: "near", goal: addsUnder(time.Second)}}
 	parse := benchCase{name: "goal/parse", rows: 1000, baselines: baselines}
-	publish(parse, []sample{{wall: 7, cpu: 7}}, []sample{{wall: 7}}, []sample{{cpu: 7}}, []sample{{wall: 7}})
-	publish(benchCase{name: "10gb/dsql", rows: 5, limit: smallMemory}, []sample{{wall: 120, cpu: 30}})
-	publish(parse, []sample{{wall: 9, cpu: 0.5}, {wall: 1, cpu: 0.5}, {wall: 2, cpu: 0.5}}, []sample{{wall: 5}}, []sample{{wall: 9, cpu: 0.9}}, []sample{{wall: 1.5}})
+	add(parse, []sample{{wall: 9, cpu: 0.5}, {wall: 1, cpu: 0.5}, {wall: 2, cpu: 0.5}}, []sample{{wall: 5}}, []sample{{wall: 9, cpu: 0.9}}, []sample{{wall: 1.5}})
+	add(benchCase{name: "10gb/dsql", rows: 5, limit: smallMemory}, []sample{{wall: 120, cpu: 30}})
+	trial.check(report.save(filepath.Join(dir, "results")))
 
-	text, err := os.ReadFile(page)
+	text, err := os.ReadFile(filepath.Join(dir, "results.md"))
 	trial.check(err)
 	want := `| goal/parse | 1,000 | 2 s | 500 ms | 250 MB | a<b | 5 s | 2.5x | 2x faster | yes |
 |  |  |  |  |  | cpu | 900 ms of CPU | 1.8x | at most 0.5x its CPU | **no** |
 |  |  |  |  |  | near | 1.5 s | 0.75x | adds under 1 s | yes |
 | 10gb/dsql | 5 | 120 s | 30 s | 250 MB |  |  |  | at most 200 MB | **no**: 250 |
-
-` + endMark + "below\n"
-	if got := string(text); !strings.HasPrefix(got, "above\n"+startMark) || !strings.HasSuffix(got, "|---|\n"+want) || strings.Contains(got, "stale") {
+`
+	if got := string(text); !strings.HasSuffix(got, "|---|\n"+want) {
 		t.Errorf("the page is:\n%s", got)
 	}
 
-	text, err = os.ReadFile(filepath.Join(dir, "performance.svg"))
+	text, err = os.ReadFile(filepath.Join(dir, "results.svg"))
 	trial.check(err)
 	var picture struct {
 		Labels []string `xml:"text"`

@@ -20,6 +20,8 @@ type benchCase struct {
 	limit     *limit
 
 	keyless, tls bool
+	cold         bool // each load starts a new copyfan, which has no connections and knows nothing of the target
+	soleWriter   bool
 	writers      int
 	upsert       bool    // on_conflict: update
 	refresh      bool    // TRUNCATE and COPY in one transaction
@@ -41,9 +43,10 @@ type target struct {
 
 var (
 	parallelCopies = baseline{name: "bare 2,000-row COPYs, 8 connections", prepare: batched(8, 2000, copyText)}
-	awsLoader      = baseline{name: "AWS loader's method", prepare: batched(8, 2000, castInserts)}
+	awsLoader      = baseline{name: "AWS loader's method, 8 connections", prepare: batched(8, 2000, castInserts)}
 	oneLoadData    = baseline{name: "one LOAD DATA", prepare: whole(1, loadData)}
 	sdkLoop        = baseline{name: "Go SDK loop, 64 goroutines", prepare: batched(64, maxBatchItems, batchWriteItem)}
+	sdkPuts        = baseline{name: "Go SDK loop of conditional puts, 64 goroutines", prepare: batched(64, maxBatchItems, conditionalPuts)}
 	duckDBZstd     = baseline{name: "DuckDB, CSV to zstd CSV", prepare: duckDBStage}
 	direct         = baseline{name: "the same client, direct", prepare: sameClient}
 	smallCopies    = oneByOne(copyText)
@@ -52,7 +55,7 @@ var (
 	dsql     = &target{name: "dsql", open: onPostgres("dsql", 0), connect: copyText, bare: parallelCopies}
 	mySQL    = &target{name: "mysql", open: onMySQL, connect: loadData, bare: oneLoadData}
 	sqlite   = &target{name: "sqlite", open: onSQLite, connect: transactions(preparedInserts), bare: baseline{name: "prepared INSERT", prepare: whole(1, transactions(preparedInserts))}}
-	dynamoDB = &target{name: "dynamodb", open: onDynamoDB, connect: batchWriteItem, bare: sdkLoop, hollow: true}
+	dynamoDB = &target{name: "dynamodb", open: onDynamoDB(0), connect: batchWriteItem, bare: sdkLoop, hollow: true}
 	staging  = &target{name: "redshift", open: onRedshiftStaging, bare: duckDBZstd, hollow: true}
 
 	distantDSQL  = &target{name: "dsql", open: onPostgres("dsql", 5*time.Millisecond)}
@@ -69,7 +72,7 @@ func to(targets ...*target) []*target { return targets }
 
 // allCases lists every case in the order of the report.
 func allCases() []benchCase {
-	all := slices.Concat(goalCases(), workbenchCases(), migrationCases(), largeCases(), wideCases(), fileCases())
+	all := slices.Concat(slowCases(), goalCases(), workbenchCases(), migrationCases(), largeCases(), wideCases(), fileCases())
 	for i := range all {
 		c := &all[i]
 		c.shape, c.format = cmp.Or(c.shape, orders), cmp.Or(c.format, asCSV)
@@ -81,39 +84,45 @@ func allCases() []benchCase {
 }
 
 func goalCases() []benchCase {
-	slowAWSLoader := awsLoader.with(faster(4))
-	slowAWSLoader.slow = true
-	onDSQL := []baseline{slowAWSLoader, parallelCopies.with(within(1.4))}
+	slowAWSLoader, widest := awsLoader.with(faster(5)), wideAWSLoader
+	slowAWSLoader.slow, widest.slow = true, true
+	onDSQL := []baseline{slowAWSLoader, parallelCopies.with(within(1.25))}
 	directSmall := baseline{name: "a 10-row COPY, direct", prepare: smallCopies}
 	viaCopy := []baseline{{name: `\copy of the CSV, through copyfan`, prepare: csvThroughProxy, goal: within(1)}}
 
 	return []benchCase{
 		{name: "goal/parse", to: to(postgres), rows: million, keyless: true, client: psqlDryRun, baselines: []baseline{
-			{name: "DuckDB read_csv, one thread", prepare: duckDBParse, goal: cpuWithin(0.5)},
+			{name: "DuckDB read_csv, one thread", prepare: duckDBParse, goal: cpuWithin(0.4)},
+			{name: "PostgreSQL COPY WHERE false", prepare: whereFalse, goal: faster(5)},
+		}},
+		{name: "goal/parse-short-rows", to: to(postgres), shape: readings, rows: 3 * million, keyless: true, client: psqlDryRun, baselines: []baseline{
 			{name: "PostgreSQL COPY WHERE false", prepare: whereFalse, goal: faster(3)},
 		}},
-		{name: "goal/dsql", to: to(dsql), rows: million, baselines: onDSQL},
+		{name: "goal/dsql", to: to(dsql), rows: million, baselines: append(onDSQL, widest)},
 		{name: "goal/dsql-5ms", to: to(distantDSQL), rows: million, baselines: onDSQL},
 		{name: "pgloader/dsql", to: to(dsql), rows: million, baselines: []baseline{{name: "pgloader", prepare: pgloader, slow: true, goal: faster(10)}}},
 		{name: "goal/mysql", to: to(mySQL), rows: million, baselines: []baseline{
-			{name: "1,000-row INSERTs", prepare: whole(1, transactions(thousandRowInserts)), slow: true, goal: faster(2.5)},
-			oneLoadData.with(within(1.15)),
+			{name: "1,000-row INSERTs", prepare: whole(1, transactions(thousandRowInserts)), slow: true},
+			oneLoadData.with(within(1.05)),
 		}},
 		{name: "goal/mysql-4-writers", to: to(mySQL), rows: million, writers: 4, baselines: []baseline{
 			{name: "four parallel LOAD DATA", prepare: whole(4, loadData), goal: within(1.3)},
 		}},
-		{name: "goal/dynamodb", to: to(dynamoDB), rows: million / 2, upsert: true, baselines: []baseline{
+		{name: "goal/dynamodb", to: to(dynamoDB), rows: million / 2, soleWriter: true, baselines: []baseline{
 			{name: "boto3 batch_writer", prepare: boto3, slow: true, goal: faster(50)},
 			sdkLoop.with(cpuWithin(0.5)),
 		}},
+		{name: "goal/dynamodb-upsert", to: to(dynamoDB), rows: million / 2, upsert: true, baselines: []baseline{sdkLoop}},
+		{name: "goal/dynamodb-conditional", to: to(dynamoDB), rows: million / 20, baselines: []baseline{sdkPuts.with(faster(2))}},
 		{name: "goal/redshift", to: to(staging), rows: million, baselines: []baseline{duckDBZstd.with(faster(2))}},
 		{name: "goal/redshift-50-at-once", to: to(slowRedshift), rows: 50 * smallRows, fixedSize: true, client: allAtOnce, limit: fewCopies},
-		{name: "goal/small-transactional", to: to(postgres), rows: 1000 * smallRows, client: smallCopies, baselines: []baseline{directSmall.with(addsUnder(time.Millisecond))}},
-		{name: "goal/small-chunked", to: to(dsql), rows: 1000 * smallRows, once: true, client: smallCopies, baselines: []baseline{directSmall.with(addsUnder(10 * time.Millisecond))}},
+		{name: "goal/small-transactional", to: to(postgres), rows: 1000 * smallRows, client: smallCopies, baselines: []baseline{directSmall.with(addsUnder(700 * time.Microsecond))}},
+		{name: "goal/small-chunked", to: to(dsql), rows: 1000 * smallRows, once: true, client: smallCopies, baselines: []baseline{directSmall.with(addsUnder(1500 * time.Microsecond))}},
 		{name: "goal/source-s3", to: to(postgres), rows: million / 2, client: fromS3, baselines: viaCopy},
 		{name: "goal/source-s3-gzip", to: to(postgres), rows: million / 2, client: fromS3, format: asGzip, baselines: viaCopy},
 		{name: "goal/source-s3-parquet", to: to(postgres), rows: million / 2, client: fromS3, format: asParquet, baselines: viaCopy},
 		{name: "goal/source-load", to: to(postgres), rows: million / 2, client: copyfanLoad, baselines: viaCopy},
+		{name: "goal/memory-long-rows", to: to(postgres), shape: longRows, rows: 4, fixedSize: true, client: whole(4, copyText), limit: longRowMemory, once: true},
 		memoryCase("goal/memory-1gb-", dsql, 1),
 		memoryCase("goal/memory-1gb-", mySQL, 1),
 		memoryCase("goal/memory-1gb-", staging, 1),
@@ -178,7 +187,7 @@ func wideCases() (all []benchCase) {
 			}
 			c.name, c.to, c.rows = "wide/"+on.name+"/"+c.name, to(on), cmp.Or(c.rows, wideRows)
 			if on == dynamoDB {
-				c.rows /= 2 // its rows cost the most
+				c.rows, c.soleWriter = c.rows/2, true // its rows cost the most, and its baseline has no conditions
 			}
 			c.baselines = []baseline{fitting(on, c)}
 			all = append(all, c)

@@ -144,13 +144,5 @@ func is[M pgproto3.BackendMessage](message pgproto3.BackendMessage) bool {
 	return ok
 }
 
-// allAtOnce sends each small COPY on a connection of its own, and counts the COPYs that reach Redshift.
-func allAtOnce(t *trial, s *store) load {
-	send, redshift := whole(t.rows/smallRows, copyText)(t, s), t.stores[0].redshift
-	return func() sample {
-		earlier := redshift.Count("COPY")
-		took := send()
-		took.copies = redshift.Count("COPY") - earlier
-		return took
-	}
-}
+// allAtOnce sends each small COPY on a connection of its own.
+func allAtOnce(t *trial, s *store) load { return whole(t.rows/smallRows, copyText)(t, s) }

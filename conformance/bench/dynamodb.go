@@ -9,7 +9,6 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
-	"strings"
 	"time"
 
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
@@ -21,26 +20,30 @@ import (
 	standin "copyfan/conformance/standin/dynamodb"
 )
 
-// endpointVariable holds the name and type of a key. It makes this program the DynamoDB
+// endpointVariable holds the name and type of a key, and a number of partitions. It makes this program the DynamoDB
 // endpoint, which has a process of its own so that its CPU time is not a baseline's.
 const endpointVariable = "COPYFAN_BENCH_ENDPOINT"
 
 // ServeIfEndpoint is for the start of the program. In the endpoint's process it prints the URL,
-// answers each line of input with the count of items so far, and exits at the input's end.
+// answers each line of input with the counts of items taken and throttled, and exits at the input's end.
 func ServeIfEndpoint() {
-	key, keyType, ok := strings.Cut(os.Getenv(endpointVariable), " ")
-	if !ok {
+	endpoint := &standin.Discard{Delay: 5 * time.Millisecond}
+	if _, err := fmt.Sscan(os.Getenv(endpointVariable), &endpoint.Key, &endpoint.KeyType, &endpoint.Partitions); err != nil {
 		return
 	}
-	endpoint := &standin.Discard{Key: key, KeyType: keyType, Delay: 5 * time.Millisecond}
 	fmt.Println(httptest.NewServer(endpoint).URL)
 	for questions := bufio.NewScanner(os.Stdin); questions.Scan(); {
-		fmt.Println(endpoint.Items())
+		fmt.Println(endpoint.Items(), endpoint.Throttled())
 	}
 	os.Exit(0)
 }
 
-func onDynamoDB(t *trial) *store {
+// onDynamoDB has no limits unless it is given some partitions.
+func onDynamoDB(partitions int) func(*trial) *store {
+	return func(t *trial) *store { return startEndpoint(t, partitions) }
+}
+
+func startEndpoint(t *trial, partitions int) *store {
 	self, err := os.Executable()
 	t.check(err)
 	key, keyType := t.shape.columns[0], "S"
@@ -48,7 +51,7 @@ func onDynamoDB(t *trial) *store {
 		keyType = "N"
 	}
 	cmd := exec.Command(self)
-	cmd.Env, cmd.Stderr = append(os.Environ(), endpointVariable+"="+key.name+" "+keyType), os.Stderr
+	cmd.Env, cmd.Stderr = append(os.Environ(), fmt.Sprintf("%s=%s %s %d", endpointVariable, key.name, keyType, partitions)), os.Stderr
 	questions, err := cmd.StdinPipe()
 	t.check(err)
 	answers, err := cmd.StdoutPipe()
@@ -63,15 +66,23 @@ func onDynamoDB(t *trial) *store {
 	_, err = fmt.Fscanln(answers, &s.url)
 	t.check(err)
 	s.config = fmt.Sprintf("{type: dynamodb, region: %s, endpoint: %q}", rig.AWSRegion, s.url)
-	earlier := 0
+	earlier, throttled := 0, 0
 	s.count = func() (items int) {
 		_, err := io.WriteString(questions, "\n")
 		t.check(err)
-		_, err = fmt.Fscanln(answers, &items)
+		_, err = fmt.Fscanln(answers, &items, &throttled)
 		t.check(err)
 		return items - earlier
 	}
-	s.empty = func() { earlier += s.count() }
+	s.refused = func() int {
+		s.count()
+		return throttled
+	}
+	s.empty = func() {
+		if earlier += s.count(); partitions > 0 {
+			time.Sleep(time.Second) // for them to save up what they can
+		}
+	}
 	return s
 }
 
@@ -80,26 +91,49 @@ const maxBatchItems = 25
 
 // batchWriteItem sends each piece as one request of the Go SDK.
 func batchWriteItem(t *trial, s *store) sender {
-	client := dynamodb.New(dynamodb.Options{
+	client, itemOf := sdkClient(s), t.itemMaker()
+	return func(p piece) error {
+		requests := make([]types.WriteRequest, 0, maxBatchItems)
+		for values := range p.rows() {
+			requests = append(requests, types.WriteRequest{PutRequest: &types.PutRequest{Item: itemOf(values)}})
+		}
+		_, err := client.BatchWriteItem(t.Context(), &dynamodb.BatchWriteItemInput{RequestItems: map[string][]types.WriteRequest{table: requests}})
+		return err
+	}
+}
+
+// conditionalPuts sends each row as a request that would not overwrite an item.
+func conditionalPuts(t *trial, s *store) sender {
+	client, itemOf, ifFree := sdkClient(s), t.itemMaker(), "attribute_not_exists("+t.shape.columns[0].name+")"
+	return func(p piece) error {
+		for values := range p.rows() {
+			if _, err := client.PutItem(t.Context(), &dynamodb.PutItemInput{TableName: new(table), Item: itemOf(values), ConditionExpression: &ifFree}); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+func sdkClient(s *store) *dynamodb.Client {
+	return dynamodb.New(dynamodb.Options{
 		Region: rig.AWSRegion, BaseEndpoint: &s.url,
 		Credentials: credentials.NewStaticCredentialsProvider(rig.AWSAccessKey, rig.AWSSecretKey, ""),
 		HTTPClient:  awshttp.NewBuildableClient().WithTransportOptions(func(tr *http.Transport) { tr.IdleConnTimeout = time.Second }),
 	})
+}
+
+func (t *trial) itemMaker() func(values []string) map[string]types.AttributeValue {
 	attributes := make([]func(string) types.AttributeValue, len(t.shape.columns))
 	for i, c := range t.shape.columns {
 		attributes[i] = attributeOf(c)
 	}
-	return func(p piece) error {
-		requests := make([]types.WriteRequest, 0, maxBatchItems)
-		for values := range p.rows() {
-			item := make(map[string]types.AttributeValue, len(values))
-			for i, value := range values {
-				item[t.shape.columns[i].name] = attributes[i](value)
-			}
-			requests = append(requests, types.WriteRequest{PutRequest: &types.PutRequest{Item: item}})
+	return func(values []string) map[string]types.AttributeValue {
+		item := make(map[string]types.AttributeValue, len(values))
+		for i, value := range values {
+			item[t.shape.columns[i].name] = attributes[i](value)
 		}
-		_, err := client.BatchWriteItem(t.Context(), &dynamodb.BatchWriteItemInput{RequestItems: map[string][]types.WriteRequest{table: requests}})
-		return err
+		return item
 	}
 }
 

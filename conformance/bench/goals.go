@@ -49,11 +49,20 @@ type limit struct {
 }
 
 var (
-	smallMemory = &limit{200, "MB", func(r Result, _ []sample) float64 { return r.PeakMegabytes }}
-	fewCopies   = &limit{5, "Redshift COPYs", func(_ Result, samples []sample) float64 {
-		return medianOf(samples, func(s sample) float64 { return float64(s.copies) })
+	smallMemory   = &limit{200, "MB", peakMemory}
+	longRowMemory = &limit{200 + 4*64, "MB", peakMemory} // and four copies of the longest row
+	fewCopies     = &limit{5, "Redshift COPYs", copiesRun}
+	oneCopy       = &limit{1, "Redshift COPY", copiesRun}
+	fewRepeats    = &limit{20, "rows in 1,000 sent again", func(r Result, samples []sample) float64 {
+		return medianOf(samples, func(s sample) float64 { return 1000 * float64(s.repeated) / float64(r.Rows) })
 	}}
 )
+
+func peakMemory(r Result, _ []sample) float64 { return r.PeakMegabytes }
+
+func copiesRun(_ Result, samples []sample) float64 {
+	return medianOf(samples, func(s sample) float64 { return float64(s.copies) })
+}
 
 // summarize takes copyfan's samples, and then each baseline's.
 func (t *trial) summarize(samples [][]sample, peakMegabytes float64) Result {

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"slices"
 	"strconv"
@@ -56,43 +55,14 @@ type Bound struct {
 	Unit  string  `json:"unit"`
 }
 
-// readReport returns an empty report if there is no file.
-func readReport(path string) (r Report, err error) {
-	text, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return r, nil
-	}
-	if err == nil {
-		err = json.Unmarshal(text, &r)
-	}
-	if err == nil && r.Version != reportVersion {
-		err = fmt.Errorf("%s has version %d, and not %d", path, r.Version, reportVersion)
-	}
-	return r, err
-}
-
-// over adds an earlier report's results for the cases that this one lacks, if the machine is the same.
-func (r Report) over(earlier Report, cases []benchCase) Report {
-	known := r.Results
-	if earlier.Machine == r.Machine {
-		known = slices.Concat(known, earlier.Results)
-	}
-	r.Results = nil
-	for _, c := range cases {
-		if i := slices.IndexFunc(known, func(result Result) bool { return result.Case == c.name }); i >= 0 {
-			r.Results = append(r.Results, known[i])
-		}
-	}
-	return r
-}
-
-// save writes NAME.json, and the chart of the given results as NAME.svg.
-func (r Report) save(name string, charted []Result) error {
+// save writes NAME.json, NAME.md and the chart as NAME.svg.
+func (r Report) save(name string) error {
 	text, err := json.MarshalIndent(r, "", " ")
 	if err != nil {
 		return err
 	}
-	return errors.Join(os.WriteFile(name+".json", append(text, '\n'), 0o644), os.WriteFile(name+".svg", []byte(chart(charted)), 0o644))
+	write := func(suffix, content string) error { return os.WriteFile(name+suffix, []byte(content), 0o644) }
+	return errors.Join(write(".json", string(text)+"\n"), write(".md", r.markdown()), write(".svg", chart(r.Results)))
 }
 
 // split parts the results that have a goal from the rest.
@@ -165,19 +135,4 @@ func threeDigits(x float64) string {
 		return strconv.FormatFloat(x, 'f', 0, 64)
 	}
 	return strconv.FormatFloat(x, 'g', 3, 64)
-}
-
-// The lines of the manual's page between which the results go.
-const (
-	startMark = "<!-- results: make bench WRITE=1 rewrites from here -->\n"
-	endMark   = "<!-- end of results -->\n"
-)
-
-func replaceResults(page, results string) (string, error) {
-	before, rest, started := strings.Cut(page, startMark)
-	_, after, ended := strings.Cut(rest, endMark)
-	if !started || !ended {
-		return "", errors.New("the page lacks the comments that mark its results")
-	}
-	return before + startMark + "\n" + results + "\n" + endMark + after, nil
 }

@@ -73,6 +73,18 @@ var (
 		f[0], f[1] = appendInt(f[0], id), appendInt(f[1], rng.IntN(100_000))
 	}}
 
+	readings = &shape{"readings", []column{{"sensor", "smallint"}, {"clock", "time"}, {"x", "float8"}, {"y", "float8"}, {"z", "real"}}, func(rng *rand.Rand, _ int, f [][]byte) {
+		f[0] = appendInt(f[0], rng.IntN(30_000))
+		f[1] = time.Unix(rng.Int64N(86_400), 0).UTC().AppendFormat(f[1], time.TimeOnly)
+		f[2] = strconv.AppendFloat(f[2], 360*rng.Float64()-180, 'f', 5, 64)
+		f[3] = strconv.AppendFloat(f[3], 1000*rng.Float64(), 'f', 2, 64)
+		f[4] = strconv.AppendFloat(f[4], 100*rng.Float64(), 'f', 1, 64)
+	}}
+
+	longRows = &shape{"long", []column{{"id", "bigint"}, {"body", "text"}}, func(_ *rand.Rand, id int, f [][]byte) {
+		f[0], f[1] = appendInt(f[0], id), append(f[1], strings.Repeat("long rows ", 60e6/10)...)
+	}}
+
 	manyColumns = manyColumnsOf(200)
 
 	documents = &shape{"documents", []column{{"id", "bigint"}, {"body", "jsonb"}}, func(rng *rand.Rand, id int, f [][]byte) {

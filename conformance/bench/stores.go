@@ -29,6 +29,19 @@ type store struct {
 	exec  func(sql string) // nil for DynamoDB
 	empty func()
 	count func() int
+	// refused, if set, counts the rows that it has ever throttled.
+	refused func() int
+}
+
+// counts returns how many COPYs Redshift has run, and how many rows the store has throttled.
+func (s *store) counts() (copies, refused int) {
+	if s.redshift != nil {
+		copies = s.redshift.Count("COPY")
+	}
+	if s.refused != nil {
+		refused = s.refused()
+	}
+	return copies, refused
 }
 
 // definition lists the trial's columns, with another database's spellings for some types.

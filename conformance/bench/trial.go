@@ -26,6 +26,9 @@ type trial struct {
 	stores []*store
 	source *bucket // holds input
 	proxy  *rig.Copyfan
+
+	proxyEnv []string
+	coolers  []func() // each closes a baseline's connection
 }
 
 // load loads the rows once. Whatever is not to be timed is done before it is made.
@@ -36,6 +39,7 @@ type sample struct {
 	wall, cpu float64
 	stored    int // the rows that each store should now have
 	copies    int // Redshift's
+	repeated  int // the rows that were throttled, and so sent again
 	pieces    int // if set, the times are those of one among so many small loads
 }
 
@@ -90,6 +94,9 @@ func (t *trial) run(opts Options) Result {
 			reset()
 			runtime.GC()
 			took := loads[i]()
+			for _, cool := range t.coolers {
+				cool()
+			}
 			t.checkStored(took.stored)
 			samples[i] = append(samples[i], took)
 		}
@@ -105,8 +112,16 @@ func (t *trial) run(opts Options) Result {
 func (t *trial) throughProxy() load {
 	send := t.client(t, t.front())
 	return func() sample {
+		if t.cold {
+			t.proxy.Stop()
+			t.proxy.Restart(t.proxyEnv...)
+			send = t.client(t, t.front())
+		}
 		cpu := t.processCPU(t.proxy.Pid())
+		copies, refused := t.stores[0].counts()
 		took := send()
+		took.copies, took.repeated = t.stores[0].counts()
+		took.copies, took.repeated = took.copies-copies, took.repeated-refused
 		time.Sleep(settleTime)
 		took.cpu = (t.processCPU(t.proxy.Pid()) - cpu) / float64(max(took.pieces, 1))
 		return took
@@ -155,6 +170,9 @@ func (t *trial) startProxy(opts Options) {
 	if t.upsert {
 		route += ", on_conflict: update"
 	}
+	if t.soleWriter {
+		route += ", sole_writer: true"
+	}
 	if t.format.typed || t.stores[0].schemaless {
 		route += fmt.Sprintf(", columns: %q", t.definition(nil))
 	}
@@ -163,11 +181,10 @@ func (t *trial) startProxy(opts Options) {
 	if t.tls {
 		config += t.tlsConfig()
 	}
-	var env []string
 	if opts.Profile {
-		env = append(env, "COPYFAN_CPU_PROFILE="+filepath.Join(opts.Out, strings.ReplaceAll(t.name, "/", "-")+".pprof"))
+		t.proxyEnv = append(t.proxyEnv, "COPYFAN_CPU_PROFILE="+filepath.Join(opts.Out, strings.ReplaceAll(t.name, "/", "-")+".pprof"))
 	}
-	t.proxy = rig.Proxy(t, config, rig.Env(env...))
+	t.proxy = rig.Proxy(t, config, rig.Env(t.proxyEnv...))
 }
 
 func (t *trial) tlsConfig() string {
