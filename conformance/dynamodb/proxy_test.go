@@ -189,7 +189,8 @@ func TestProxyResendsUnprocessedItems(t *testing.T) {
 
 func TestProxyOutlastsThrottling(t *testing.T) {
 	t.Parallel()
-	p := dynalite(t, "id N").proxy(idAndText + ", writers: 32")
+	// Its queue of requests would make other tests' time out.
+	p := newService(t, rig.Dynalite(t)).withTable("id N").proxy(idAndText + ", writers: 32")
 	var until atomic.Pointer[time.Time]
 	p.onWrites(func(standin.Call) standin.Fault {
 		if until.CompareAndSwap(nil, new(time.Now().Add(1500*time.Millisecond))); time.Now().Before(*until.Load()) {

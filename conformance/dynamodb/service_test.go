@@ -41,7 +41,12 @@ func newService(t *testing.T, emulator string) *service {
 // Each further key is that of a global index.
 func dynalite(t *testing.T, keys ...string) *service {
 	t.Helper()
-	s := newService(t, rig.SharedDynalite(t))
+	return newService(t, rig.SharedDynalite(t)).withTable(keys...)
+}
+
+func (s *service) withTable(keys ...string) *service {
+	t := s.t
+	t.Helper()
 	if len(keys) == 0 {
 		return s
 	}
