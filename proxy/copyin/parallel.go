@@ -31,8 +31,9 @@ type sharing struct {
 	triedAt          int64 // of input.total, so that no text is shared twice
 }
 
+// newSharing leaves half of the cores to the load's other stages. To compete with those costs more than it gains.
 func newSharing() sharing {
-	return sharing{most: min(runtime.GOMAXPROCS(0), maxParts), leastBytes: leastPartBytes}
+	return sharing{most: min(runtime.GOMAXPROCS(0)/2, maxParts), leastBytes: leastPartBytes}
 }
 
 // A part decodes the whole rows of data[from:to].
