@@ -25,7 +25,7 @@ func (s *session) planBesideUpstream(ctx context.Context, q *statement.Parsed, o
 		}
 		return s.planBoth(ctx, q, p)
 	case first < 0:
-		return s.planForward(ctx, q, p)
+		return s.planUpstreams(ctx, q, o, p)
 	case !slices.Contains(routed, false):
 		return s.planRouted(ctx, q, o, p)
 	case routed[0] && !o.Drops && (o.Class != statement.Data || subject.Use == statement.Inserts || subject.Use == statement.Upserts):
@@ -47,7 +47,7 @@ func (s *session) planTableless(ctx context.Context, q *statement.Parsed, o *sta
 	case o.Cursor != "" && !o.Runs && s.workbench.HasCursor(o.Cursor):
 		return s.planRouted(ctx, q, o, p)
 	case unsupported:
-		return s.planForward(ctx, q, p)
+		return s.planUpstreams(ctx, q, o, p)
 	case o.Class == statement.Data:
 		return s.planSessionWide(ctx, q, o, p)
 	case !s.guard().Allows(o.Class) || s.routesAllOf(o.Schema):
@@ -80,7 +80,7 @@ func (s *session) planSessionWide(ctx context.Context, q *statement.Parsed, o *s
 	}
 	planned, err := attempt(p, func(p *expr.Parameters) (routine, error) { return s.plan(ctx, q.Statement, p) })
 	if pgerr.Is(err, pgerr.FeatureNotSupported) || o.Calls("pg_advisory_unlock_all") && s.upstream.Connected() || o.Calls("to_regclass") {
-		return s.planForward(ctx, q, p)
+		return s.planUpstreams(ctx, q, o, p)
 	}
 	return planned, err
 }

@@ -14,7 +14,7 @@ const stagedRows = 10_000
 func workbenchCases() (all []benchCase) {
 	for _, on := range to(mySQL, dsql) {
 		all = append(all, benchCase{
-			name: "goal/workbench-merge-" + on.name, to: to(on), rows: 100 * stagedRows, fixedSize: true, before: 1, client: mergeStaged,
+			name: "goal/workbench-" + on.name + "-merge", to: to(on), rows: 100 * stagedRows, fixedSize: true, before: 1, client: mergeStaged,
 			baselines: []baseline{{name: "the same, into a table 100 times smaller", prepare: mergeIntoSmall, goal: within(1.5)}},
 		})
 	}

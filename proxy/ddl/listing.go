@@ -18,9 +18,25 @@ func TableNames(ctx context.Context, in *scope.Scope, index Index) (names []stat
 	if err != nil {
 		return nil, err
 	}
-	schemas := append(s.Schemas(), router.DefaultSchema)
 	for _, t := range listed {
-		names, schemas = append(names, statement.Name{Schema: t.Schema, Table: t.Name}), append(schemas, t.Schema)
+		names = append(names, statement.Name{Schema: t.Schema, Table: t.Name})
+	}
+	return s.withCreated(ctx, index, names)
+}
+
+// CreatedNames lists the tables that were created through copyfan. It asks no target.
+func CreatedNames(ctx context.Context, in *scope.Scope) ([]statement.Name, error) {
+	index, err := ReadIndex(ctx, in)
+	if err != nil {
+		return nil, err
+	}
+	return definer{Scope: in}.withCreated(ctx, index, nil)
+}
+
+func (s definer) withCreated(ctx context.Context, index Index, names []statement.Name) ([]statement.Name, error) {
+	schemas := append(s.Schemas(), router.DefaultSchema)
+	for _, name := range names {
+		schemas = append(schemas, name.Schema)
 	}
 	for _, entry := range index {
 		schemas = append(schemas, entry.Schema)

@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 
+	"copyfan/fanout/schema"
 	"copyfan/internal/pgerr"
 	"copyfan/proxy/expr"
 	"copyfan/proxy/scope"
@@ -31,6 +33,9 @@ func NewFilter(ctx context.Context, env *expr.Env, t scope.Table, where statemen
 		if (column.Type.Kind == value.Other || column.Type.Is(value.Text, value.Varchar)) && t.Rules().Has(scope.TypeRule) {
 			return f, scope.ForWorkbench("comparing a type that the target stores as text")
 		}
+		if needsPostgres(t, column.Type, comparison.Op) {
+			return f, scope.ForWorkbench("a comparison that the target cannot make")
+		}
 		f.columns = append(f.columns, column)
 		for _, e := range comparison.Values {
 			if _, err := p.Infer(e, column.Type, expr.Stable); err != nil {
@@ -45,6 +50,15 @@ func NewFilter(ctx context.Context, env *expr.Env, t scope.Table, where statemen
 		}
 	}
 	return f, nil
+}
+
+// needsPostgres reports whether a target of another family would compare a type by its text, where that gives other answers.
+func needsPostgres(t scope.Table, typ value.Type, op targets.Operator) bool {
+	if op == targets.IsNull || op == targets.IsNotNull || !slices.ContainsFunc(t.Stored, func(s schema.Stored) bool { return !s.Link.Schemas }) {
+		return false
+	}
+	orders := op != targets.Equal && op != targets.NotEqual && op != targets.In
+	return typ.Kind == value.Interval || typ.Kind == value.JSONB || orders && (typ.Array || typ.Kind == value.Enum)
 }
 
 // Conditions computes the filter's values. possible is false when no row can match.

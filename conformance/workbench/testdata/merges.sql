@@ -62,3 +62,10 @@ SELECT id, name INTO names FROM parts WHERE id < 3;
 BEGIN READ ONLY;
 UPDATE parts SET qty = 0;
 ROLLBACK;
+
+-- Values that are equal though their text is not.
+CREATE TABLE spans (id int PRIMARY KEY, span interval, doc jsonb, parts int[]);
+INSERT INTO spans VALUES (1, '1 day', '1.0', '{10}'), (2, '2 days', '2', '{9}');
+SELECT id FROM spans WHERE span = '24 hours';
+SELECT id FROM spans WHERE parts < '{10}';
+DELETE FROM spans WHERE doc = '1.00';
