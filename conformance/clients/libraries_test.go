@@ -24,7 +24,7 @@ func libraryJobs(t *testing.T) []job {
 		{"psycopg 3", program(python, "with_psycopg3.py"), both + 4},
 		{"asyncpg", program(python, "with_asyncpg.py"), csvRows + 4},
 		{"pandas", program(python, "with_pandas.py"), csvRows + 2},
-		{"JDBC", jdbc(t.TempDir()), both + 2},
+		{"JDBC", java(t.TempDir(), "Load"), both + 2},
 		{"node", program("node", "load.js"), both},
 		{"Ruby", program("/usr/bin/ruby", "load.rb"), both},
 		{"Perl", program("/usr/bin/perl", "load.pl"), both + 1},
@@ -41,12 +41,12 @@ func program(interpreter, name string) func(site) string {
 	}
 }
 
-func jdbc(classes string) func(site) string {
+func java(classes, class string) func(site) string {
 	var compile sync.Once
 	return func(s site) string {
 		compile.Do(func() {
-			s.output(exec.Command(rig.Program(s.t, "javac"), "-J-XX:TieredStopAtLevel=1", "-cp", jdbcJar, "-d", classes, testdata(s.t, "programs/Load.java")))
+			s.output(exec.Command(rig.Program(s.t, "javac"), "-J-XX:TieredStopAtLevel=1", "-cp", jdbcJar, "-d", classes, testdata(s.t, "programs/"+class+".java")))
 		})
-		return s.output(s.command("java", "-XX:TieredStopAtLevel=1", "-cp", jdbcJar+":"+classes, "Load"))
+		return s.output(s.command("java", "-XX:TieredStopAtLevel=1", "-cp", jdbcJar+":"+classes, class))
 	}
 }

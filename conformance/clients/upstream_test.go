@@ -21,7 +21,7 @@ func TestClientsThatNeedAnUpstream(t *testing.T) {
 		job{"ogr2ogr", withOgr2ogr, 2},
 		job{"pandas", program(python, "with_pandas.py"), csvRows + 2},
 		job{"asyncpg", program(python, "with_asyncpg.py"), csvRows + 4},
-		job{"JDBC", jdbc(t.TempDir()), csvRows + textRows + 2},
+		job{"JDBC", java(t.TempDir(), "Load"), csvRows + textRows + 2},
 	)
 }
 

@@ -258,7 +258,11 @@ func (sp speller) addDefault(c targets.Column, filling targets.Default, filled b
 	if match := nextval.FindStringSubmatch(sql); match != nil {
 		sequence := strings.ReplaceAll(match[1], "''", "'")
 		if sp.add("CREATE SEQUENCE IF NOT EXISTS %s", sequence); sequence == own {
-			sp.add("ALTER SEQUENCE %s OWNED BY %s.%s", own, sp.name, quotedList(name))
+			typ := value.Type{Kind: value.Int8}
+			if c.Type.Is(value.Int2, value.Int4) {
+				typ = c.Type
+			}
+			sp.add("ALTER SEQUENCE %s AS %s OWNED BY %s.%s", own, typ, sp.name, quotedList(name))
 		}
 	}
 	sp.add("ALTER TABLE ONLY %s ALTER %s SET DEFAULT %s", sp.name, quotedList(name), sql)

@@ -35,6 +35,9 @@ BEGIN
   -- Borrowed rows have no statistics, and a nested loop over them could take hours.
   PERFORM set_config('enable_nestloop', (request ->> 'mode' <> 'own')::text, false);
   PERFORM set_config('plan_cache_mode', CASE request ->> 'mode' WHEN 'own' THEN 'force_generic_plan' ELSE 'auto' END, false);
+  IF current_setting('restrict_nonsystem_relation_kind', true) <> '' THEN -- pg_dump sets it, and it would hide copyfan's views
+    PERFORM set_config('restrict_nonsystem_relation_kind', '', false);
+  END IF;
   IF current_setting('session_replication_role') <> request ->> 'role' THEN
     PERFORM set_config('session_replication_role', request ->> 'role', false);
   END IF;
@@ -91,6 +94,7 @@ DECLARE
 BEGIN
   FOR routine IN SELECT oid FROM pg_proc WHERE proname IN ('lo_creat', 'lo_create', 'lo_from_bytea', 'pg_notify', 'pg_logical_emit_message') LOOP
     EXECUTE format('REVOKE ALL ON FUNCTION %s FROM PUBLIC', routine);
+    INSERT INTO pg_init_privs SELECT oid, tableoid, 0, 'i', proacl FROM pg_proc WHERE oid = routine; -- or pg_dump would repeat it
   END LOOP;
 END $$;
 

@@ -162,7 +162,11 @@ CREATE FUNCTION _sequence(request json) RETURNS json LANGUAGE sql STABLE SET sea
   FROM pg_sequence WHERE seqrelid = (request ->> 0)::oid
 $$;
 
+SET session_replication_role = replica; -- so that they do not fire yet
 CREATE EVENT TRIGGER copyfan_after_command ON ddl_command_end EXECUTE FUNCTION _after_command();
 CREATE EVENT TRIGGER copyfan_after_drop ON sql_drop EXECUTE FUNCTION _after_drop();
+-- pg_dump leaves out the members of an extension.
+ALTER EXTENSION plpgsql ADD EVENT TRIGGER copyfan_after_command;
+ALTER EXTENSION plpgsql ADD EVENT TRIGGER copyfan_after_drop;
 ALTER EVENT TRIGGER copyfan_after_command ENABLE ALWAYS;
 ALTER EVENT TRIGGER copyfan_after_drop ENABLE ALWAYS;
