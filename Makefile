@@ -51,6 +51,7 @@ demo: build
 # the stand-ins would spend most of their time in regexp. Tests wait a lot, so more run at once than there are cores.
 test: export GOFLAGS += -race -gcflags=all=-dwarf=false '-gcflags=regexp/...=-dwarf=false -race=false'
 test: export CGO_CFLAGS = -O0
+test: export GOGC = 400
 test: export GORACE = atexit_sleep_ms=0
 test: export COPYFAN_BIN = $(CURDIR)/bin/copyfan-race
 test:

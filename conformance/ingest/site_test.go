@@ -107,9 +107,11 @@ func (s *site) startFront() {
 		body = laterDelay.ReplaceAll(body, []byte(`"VisibilityTimeout":0$2`))
 		r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 		reply := httptest.NewRecorder()
-		turn.Lock()
-		moto.ServeHTTP(reply, r)
-		turn.Unlock()
+		func() {
+			turn.Lock()
+			defer turn.Unlock() // the reverse proxy panics when its client goes in the middle of a reply
+			moto.ServeHTTP(reply, r)
+		}()
 		if bytes.Contains(body, []byte("WaitTimeSeconds")) && !strings.Contains(reply.Body.String(), "ReceiptHandle") {
 			time.Sleep(500 * time.Millisecond)
 		}

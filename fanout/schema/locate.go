@@ -104,7 +104,7 @@ func redirections(facts declared.Facts, asker Identity, home plan.Place) (places
 func (c *Catalog) look(ctx context.Context, asker Identity, home, place plan.Place) (s site, facts declared.Facts, err error) {
 	for waited := true; waited; {
 		s = site{home: home, place: place}
-		if s.table, s.missing, err = c.find(ctx, place); s.table == nil {
+		if s.table, s.missing, err = c.findSettled(ctx, place); s.table == nil {
 			return s, nil, err
 		}
 		s.stored = plan.Place{Target: place.Target, Name: s.table.Name}
@@ -131,6 +131,21 @@ func (c *Catalog) find(ctx context.Context, place plan.Place) (table *targets.Ta
 		return nil, err, nil
 	}
 	return table, nil, err
+}
+
+// findSettled looks again for a created table that is missing, since another load's rebuild takes the name away for a moment.
+func (c *Catalog) findSettled(ctx context.Context, place plan.Place) (table *targets.Table, missing, err error) {
+	if table, missing, err = c.find(ctx, place); missing == nil {
+		return table, nil, err
+	}
+	facts, err := c.schema.Facts.Of(ctx, declared.TableSubject(placeKey(place)))
+	if owner, _ := ownerIn(facts, place); err != nil || owner == (declared.Owner{}) {
+		return nil, missing, err
+	}
+	if _, err := c.await(ctx, place); err != nil {
+		return nil, nil, err
+	}
+	return c.find(ctx, place)
 }
 
 // refusal says that a site holds another's table. It does not give that name, which the user may have no grant for.
