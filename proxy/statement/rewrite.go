@@ -40,6 +40,10 @@ func ForWorkbench(sql string) (string, error) {
 			changed = true
 		case *pg.RoleSpec: // there is no other, and no owner is kept
 			changed, n.Roletype, n.Rolename = true, pg.RoleSpecType_ROLESPEC_CURRENT_USER, ""
+		case *pg.RangeVar:
+			if n.Relname == "pg_database" && (n.Schemaname == "" || n.Schemaname == "pg_catalog") { // which lists the workbench's own
+				changed, n.Schemaname = true, "information_schema"
+			}
 		case *pg.ResTarget:
 			changed = nameClock(n) || changed
 		case *pg.DefElem:

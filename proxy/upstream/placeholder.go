@@ -48,7 +48,9 @@ func listing(name statement.Name) string {
 // ListsTables reports whether a statement is a query in which a Placeholder could show.
 func ListsTables(o *statement.Outline) bool {
 	return o.Class == statement.Data && !slices.ContainsFunc(o.Refs, func(ref statement.Ref) bool { return ref.Use != statement.Reads }) &&
-		slices.ContainsFunc(o.Refs, func(ref statement.Ref) bool { return listings[listing(ref.Name)] != "" && ref.Name.Table != "pg_namespace" })
+		slices.ContainsFunc(o.Refs, func(ref statement.Ref) bool {
+			return listings[listing(ref.Name)] != "" && ref.Name.Table != "pg_namespace"
+		})
 }
 
 // A disguise is what a catalog's rows of one name are shown as. A catalog ignores the fields that it has not got.

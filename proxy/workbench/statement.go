@@ -5,6 +5,7 @@ import (
 	"errors"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
@@ -32,6 +33,8 @@ type Statement struct {
 	// It has turned out to reach so far, and these tables too.
 	least reach
 	also  []statement.Name
+	// missed is what PostgreSQL has said of names that the statement has computed.
+	missed string
 	// feed sends the data of a COPY FROM, for each run. load is what the client has asked of that.
 	feed func(*relay.Reply) error
 	load *fanout.WriteOptions
@@ -104,6 +107,8 @@ func (s *Session) stocked(ctx context.Context, in *scope.Scope, st *Statement, d
 			return k.hidden
 		case lacks && k.reach < whole && (k.reach < worded || s.temporary.Code), meets && k.reach < whole && len(s.installed) > len(k.units):
 			st.least = k.reach + 1
+		case lacks && k.reach < whole && pgerr.Is(err, pgerr.UndefinedTable) && !strings.Contains(st.missed, pgerr.From(err).Message):
+			st.missed += pgerr.From(err).Message + "\n"
 		case lacks && k.index.HasGaps() && in.Grants.DDL && missingType(err, st) != nil:
 			if err := ddl.DefineOpaque(ctx, in, *missingType(err, st)); err != nil {
 				return err

@@ -51,6 +51,9 @@ var (
 	wideChange = regexp.MustCompile(`^(ALTER|DROP) [^T]|^(ALTER|DROP) TYPE|^(ALTER|DROP) TEXT`)
 )
 
+// maxNameBytes is that of a name with its schema and quotes.
+const maxNameBytes = 2*(63+2) + 1
+
 func gather(ctx context.Context, in *scope.Scope, st *Statement) (k *stock, err error) {
 	k = &stock{
 		in: in, st: st, reach: st.least, words: statement.Words{}, code: statement.Words{},
@@ -60,6 +63,12 @@ func gather(ctx context.Context, in *scope.Scope, st *Statement) (k *stock, err 
 		return nil, err
 	}
 	k.words.Add(st.SQL)
+	for _, parameter := range st.Bind.Parameters { // which may be cast to a regclass
+		if len(parameter) <= maxNameBytes {
+			k.words.Add(string(parameter))
+		}
+	}
+	k.words.Add(st.missed)
 	if err := k.addNamed(ctx); err != nil {
 		return nil, err
 	}

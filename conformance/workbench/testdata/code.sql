@@ -54,3 +54,12 @@ DELETE FROM marks WHERE stamped + interval '0' < CURRENT_TIMESTAMP;
 SELECT stamped = began(), stamped = LOCALTIMESTAMP, stamped = transaction_timestamp() AS current_timestamp FROM marks WHERE id = 2;
 SELECT CURRENT_TIMESTAMP, localtimestamp(0) FROM marks WHERE id % 9 = 0;
 COMMIT;
+
+-- Names that no text of the statement holds.
+\c
+SELECT nextval(format('%I.%I', $1::text, $2::text)) \bind public tickets \g
+\c
+SELECT to_regclass($1) \bind marks \g
+\c
+SELECT ('ma' || 'rks')::regclass;
+SELECT count(*) FROM pg_database WHERE datname = current_database();

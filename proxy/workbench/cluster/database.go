@@ -74,7 +74,8 @@ func (c *Cluster) roleFor(user string, d *Database) string {
 	return user
 }
 
-// settings are those that RESET goes back to. Rows must be read by one process, in the order in which they are stored.
+// settings are those that RESET goes back to. They are the role's, since pg_dump would copy the database's.
+// Rows must be read by one process, in the order in which they are stored.
 func (d *Database) settings(role string) string {
 	sql := "REVOKE ALL ON DATABASE " + d.name + " FROM PUBLIC; ALTER ROLE " + role + " RESET ALL;"
 	for _, setting := range []string{
@@ -83,7 +84,7 @@ func (d *Database) settings(role string) string {
 		"log_min_error_statement = panic", "max_parallel_workers_per_gather = 0", "max_parallel_maintenance_workers = 0",
 		"synchronize_seqscans = off", "synchronous_commit = off", "work_mem = '32MB'", "lc_monetary = 'C'", "client_connection_check_interval = 1000",
 	} {
-		sql += "ALTER DATABASE " + d.name + " SET " + setting + ";"
+		sql += "ALTER ROLE " + role + " SET " + setting + ";"
 	}
 	return sql
 }

@@ -46,12 +46,11 @@ ok INSERT INTO days VALUES (1); CREATE TABLE late (n int); INSERT INTO late VALU
 ok CREATE TYPE mood AS ENUM ('low'); CREATE TYPE mood AS ENUM ('low')
 ok CREATE SEQUENCE idle; CREATE SEQUENCE idle
 
--- statements.md: refuses a comparison that it cannot make as PostgreSQL would
+-- statements.md: The workbench also takes a comparison that a target cannot make
 ok CREATE TABLE spans (i interval, j jsonb, a int[])
-0A000 SELECT count(*) FROM spans WHERE i = '24 hours'
-0A000 SELECT count(*) FROM spans WHERE j = '1'
-0A000 DELETE FROM spans WHERE a < '{2}'
-ok DELETE FROM spans WHERE (i = '24 hours') IS TRUE
+ok SELECT count(*) FROM spans WHERE i = '24 hours'
+ok SELECT count(*) FROM spans WHERE j = '1'
+ok DELETE FROM spans WHERE a < '{2}'
 
 -- statements.md: and so are copyfan's own
 42501 SELECT * FROM copyfan_markers_v1

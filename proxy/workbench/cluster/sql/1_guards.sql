@@ -114,6 +114,10 @@ BEGIN
   END LOOP;
 END $$;
 
+CREATE VIEW information_schema.pg_database AS SELECT (jsonb_populate_record(d, jsonb_build_object('datname', current_database(), 'datacl', NULL))).*, d.tableoid
+  FROM pg_catalog.pg_database d WHERE datname = _current_database();
+GRANT SELECT ON information_schema.pg_database TO PUBLIC;
+
 -- The client's transaction began before this server joined it.
 ALTER FUNCTION now RENAME TO _now;
 ALTER FUNCTION transaction_timestamp RENAME TO _transaction_timestamp;
