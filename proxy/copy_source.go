@@ -18,6 +18,7 @@ import (
 // A fileLoad is a COPY whose data the proxy fetches itself.
 type fileLoad struct {
 	statement.CopyFrom
+	where    string
 	location string
 	finder   filestore.Finder
 	exact    bool // the location is one object, whatever its name looks like
@@ -34,7 +35,7 @@ func (s *session) finder() filestore.Finder {
 }
 
 func (s *session) copyFromSource(ctx context.Context, st statement.CopyFromSource, c *call) (string, error) {
-	rows, err := s.loadFiles(ctx, &fileLoad{CopyFrom: st.Copy, location: st.Location, finder: s.finder()}, c)
+	rows, err := s.loadFiles(ctx, &fileLoad{CopyFrom: st.Copy.CopyFrom, where: st.Copy.Where, location: st.Location, finder: s.finder()}, c)
 	return countTag("COPY", rows), err
 }
 
@@ -74,6 +75,7 @@ func (s *session) loadFiles(ctx context.Context, l *fileLoad, c *call) (int64, e
 
 // open settles all that the rows depend on.
 func (l *fileLoad) open(ctx context.Context, table scope.Table, maxRowBytes int) (in copyIn, err error) {
+	in.where = l.where
 	in.table, l.input = table, copyfile.Input{Listed: l.Columns != nil, MaxRowBytes: maxRowBytes}
 	if in.options, err = l.prepare(ctx); err != nil {
 		return in, err

@@ -1,6 +1,8 @@
 package statement
 
 import (
+	"strings"
+
 	"strconv"
 
 	pg "github.com/pganalyze/pg_query_go/v6"
@@ -83,7 +85,7 @@ func options(nodes []*pg.Node) []Option {
 	return list
 }
 
-// FilteredCopy is COPY FROM STDIN with WHERE.
+// FilteredCopy is a COPY FROM that may have a WHERE.
 type FilteredCopy struct {
 	CopyFrom
 	Where string // with the word WHERE
@@ -98,7 +100,15 @@ func AsFilteredCopy(sql string) (*FilteredCopy, error) {
 	if n.GetWhereClause() == nil || n.Filename != "" {
 		return nil, err
 	}
-	where, err := deparse(selectNode(&pg.SelectStmt{WhereClause: n.WhereClause}))
-	from := CopyFrom{Table: tableName(n.Relation), Columns: identifiers(n.Attlist), Options: options(n.Options)}
-	return &FilteredCopy{CopyFrom: from, Where: where[len("SELECT"):]}, err
+	st, err := filteredCopy(n)
+	return &st, err
+}
+
+func filteredCopy(n *pg.CopyStmt) (st FilteredCopy, err error) {
+	st.CopyFrom = CopyFrom{Table: tableName(n.Relation), Columns: identifiers(n.Attlist), Options: options(n.Options)}
+	if n.WhereClause != nil {
+		st.Where, err = deparse(selectNode(&pg.SelectStmt{WhereClause: n.WhereClause}))
+		st.Where = strings.TrimPrefix(st.Where, "SELECT")
+	}
+	return st, err
 }

@@ -12,7 +12,7 @@ import (
 // CopyFromSource is COPY table FROM 'location'. It is not a CopyFrom, so that
 // nothing can pass it on to a database, which would read a file of its own.
 type CopyFromSource struct {
-	Copy     CopyFrom
+	Copy     FilteredCopy
 	Location string
 }
 
@@ -57,10 +57,12 @@ func convertServerSideCopy(n *pg.CopyStmt) Statement {
 		return forbid("to or from an external program")
 	case !n.IsFrom:
 		return forbid("to a file")
-	case n.WhereClause != nil:
-		return Forbidden{unsupported("COPY with WHERE").WithHint("Filter the rows before loading them.")}
 	}
-	return CopyFromSource{CopyFrom{Table: tableName(n.Relation), Columns: identifiers(n.Attlist), Options: options(n.Options)}, n.Filename}
+	st, err := filteredCopy(n)
+	if err != nil {
+		return Forbidden{pgerr.From(err)}
+	}
+	return CopyFromSource{st, n.Filename}
 }
 
 // ParseImport reads the first three arguments of aws_s3.table_import_from_s3, which are pieces of a COPY.
