@@ -79,6 +79,14 @@ func TestSeveralObjectsAreOneLoad(t *testing.T) {
 	s.says(s.Run("loads", latestLoad(s)).OK(t), "$S3/in/ etags:")
 }
 
+func TestWhere(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, backend.SQLite(t), people)
+	s.put("in/1.csv", "1,a,1\n2,b,2\n3,c,3\n")
+	s.says(s.sql("COPY $T FROM '$S3/in/' (FORMAT csv) WHERE id % 2 = 1").OK(t), "COPY 2")
+	s.holds("1|a|1.00", "3|c|3.00")
+}
+
 func TestManySmallObjects(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, backend.SQLite(t), people)
