@@ -33,7 +33,7 @@ func NewFilter(ctx context.Context, env *expr.Env, t scope.Table, where statemen
 		if (column.Type.Kind == value.Other || column.Type.Is(value.Text, value.Varchar)) && t.Rules().Has(scope.TypeRule) {
 			return f, scope.ForWorkbench("comparing a type that the target stores as text")
 		}
-		if needsPostgres(t, column.Type, comparison.Op) {
+		if needsPostgres(t, column, comparison.Op) {
 			return f, scope.ForWorkbench("a comparison that the target cannot make")
 		}
 		f.columns = append(f.columns, column)
@@ -52,9 +52,14 @@ func NewFilter(ctx context.Context, env *expr.Env, t scope.Table, where statemen
 	return f, nil
 }
 
-// needsPostgres reports whether a target of another family would compare a type by its text, where that gives other answers.
-func needsPostgres(t scope.Table, typ value.Type, op targets.Operator) bool {
-	if op == targets.IsNull || op == targets.IsNotNull || !slices.ContainsFunc(t.Stored, func(s schema.Stored) bool { return !s.Link.Schemas }) {
+// needsPostgres reports whether a target would compare a column by its text, where that gives other answers.
+func needsPostgres(t scope.Table, column targets.Column, op targets.Operator) bool {
+	typ := column.Type
+	asText := func(s schema.Stored) bool {
+		i := targets.FindColumn(s.Columns, column.Name)
+		return !s.Link.Schemas || i < 0 || s.Columns[i].Type.Kind != typ.Kind || s.Columns[i].Type.Array != typ.Array
+	}
+	if op == targets.IsNull || op == targets.IsNotNull || !slices.ContainsFunc(t.Stored, asText) {
 		return false
 	}
 	orders := op != targets.Equal && op != targets.NotEqual && op != targets.In
