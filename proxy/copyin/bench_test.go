@@ -134,27 +134,6 @@ func BenchmarkDecode(b *testing.B) {
 	}
 }
 
-// BenchmarkParts needs an idle core for each part.
-func BenchmarkParts(b *testing.B) {
-	table := orders(100_000)
-	data, cfg := encode(b, table, "format csv"), Config{Columns: table.columns, Options: mustOptions(b, "format csv")}
-	for _, parts := range []int{1, 2, maxParts} {
-		b.Run(fmt.Sprint(parts), func(b *testing.B) {
-			var batch targets.Batch
-			b.SetBytes(int64(len(data)))
-			for b.Loop() {
-				d, err := NewDecoder(bytes.NewReader(data), cfg)
-				for d.sharing.most = parts; err == nil; err = d.Fill(&batch) {
-					batch.Reset(len(cfg.Columns))
-				}
-				if !errors.Is(err, io.EOF) {
-					b.Fatal(err)
-				}
-			}
-		})
-	}
-}
-
 // BenchmarkLongRowInSmallPieces should show the same rate at every size.
 func BenchmarkLongRowInSmallPieces(b *testing.B) {
 	for _, megabytes := range []int{1, 16} {

@@ -53,7 +53,6 @@ type Decoder struct {
 	lines    lineReader
 	splitter splitter
 	parsers  []*value.Parser
-	sharing  sharing
 
 	forceNull, forceNotNull []bool
 	fieldEnds               []int // for plainRow; empty when the options rule that out
@@ -74,7 +73,7 @@ type Decoder struct {
 // the data and then io.EOF; any other error from it is passed on.
 func NewDecoder(r io.Reader, cfg Config) (*Decoder, error) {
 	cfg.fillDefaults()
-	d := &Decoder{cfg: cfg, in: input{r: r}, splitter: newSplitter(&cfg), sharing: newSharing()}
+	d := &Decoder{cfg: cfg, in: input{r: r}, splitter: newSplitter(&cfg)}
 	var err error
 	if d.forceNotNull, err = cfg.Options.ForceNotNull.resolve("FORCE_NOT_NULL", &cfg); err != nil {
 		return nil, err
@@ -112,11 +111,7 @@ func (d *Decoder) Fill(b *targets.Batch) error {
 		d.begun, d.err = true, header()
 	}
 	for d.err == nil && !b.Full() {
-		if d.mayShare(b) {
-			d.share(b)
-		} else {
-			d.err = row(b)
-		}
+		d.err = row(b)
 	}
 	if d.err != nil {
 		b.Truncate(b.Len())

@@ -10,7 +10,7 @@ import (
 	"copyfan/proxy/charset"
 )
 
-// FuzzDecode checks that no input panics, and that it does not matter how the input is cut, or on how many cores.
+// FuzzDecode checks that no input panics, and that it does not matter how the input is cut.
 func FuzzDecode(f *testing.F) {
 	for _, c := range accepted {
 		f.Add(c.options, c.data[:min(len(c.data), 100)], uint8(0), uint8(0))
@@ -26,9 +26,6 @@ func FuzzDecode(f *testing.F) {
 		}
 		cfg := Config{Columns: columns(tables[int(table)%len(tables)]), Options: parsed, MaxRowBytes: 64}
 		whole := decode(t, cfg, strings.NewReader(data))
-		if shared := decodeInParts(t, cfg, strings.NewReader(data), sharing{most: 2 + int(size)%3, leastBytes: 1}); !reflect.DeepEqual(whole, shared) {
-			t.Errorf("whole: %q %#v\nin parts: %q %#v", whole.rows, whole.err, shared.rows, shared.err)
-		}
 		cut := decode(t, cfg, &pieces{strings.NewReader(data), 1 + int(size)})
 		if whole.err != nil && cut.err != nil {
 			cut.err.Hint = whole.err.Hint // a hint may use bytes that have not come yet

@@ -67,23 +67,13 @@ type decoded struct {
 	rows    []string // fields joined by |
 	lines   []int64
 	notices []string
-	rounded int64
 	err     *pgerr.Error
 }
 
-func decode(t testing.TB, cfg Config, r io.Reader) decoded {
-	t.Helper()
-	return decodeInParts(t, cfg, r, sharing{most: 1})
-}
-
-func decodeInParts(t testing.TB, cfg Config, r io.Reader, parts sharing) (got decoded) {
+func decode(t testing.TB, cfg Config, r io.Reader) (got decoded) {
 	t.Helper()
 	cfg.Notify = func(n pgerr.Notice) { got.notices = append(got.notices, n.Message) }
 	d, err := NewDecoder(r, cfg)
-	if err == nil {
-		d.sharing = parts
-		defer func() { got.rounded = d.Rounded() }()
-	}
 	var b targets.Batch
 	for err == nil {
 		b.Reset(len(cfg.Columns))
