@@ -25,6 +25,8 @@ type diff struct {
 	made            bool
 	hasChangedChild bool
 	gone            int64
+	// keysStay is set once every gone row is known to have a new one with its key.
+	keysStay bool
 }
 
 // isNew is the condition for a row t that was not lent as it is.
@@ -117,6 +119,7 @@ func (d *diff) remove(ctx context.Context) error {
 		columns, where = d.storedColumns(), ""
 	}
 	rows, err := d.write(ctx, "SELECT "+d.list("(g.r)", columns)+", g.stamp FROM "+d.goneRows()+where, fanout.WriteOptions{Columns: columns, Remove: true, Stamped: true})
+	d.keysStay = rows == 0
 	// A target would take a changed key for a delete, and so delete the rows that refer to it.
 	cascades := slices.ContainsFunc(d.table.Stored[0].Referrers, func(r targets.Referrer) bool { return r.Cascades })
 	if err == nil && cascades && rows > d.deleted && !d.hasChangedChild && !d.rewritten {
@@ -136,6 +139,9 @@ func (d *diff) update(ctx context.Context) error {
 }
 
 func (d *diff) insert(ctx context.Context) error {
+	if d.keysStay && !d.inserted && !d.rewritten { // so each new row was an update
+		return nil
+	}
 	options := fanout.WriteOptions{Columns: d.storedColumns()}
 	sql := "SELECT " + d.list("n", options.Columns) + " FROM " + d.newRows()
 	if d.gone > 0 && d.table.RowKey() != nil {

@@ -18,6 +18,7 @@ import (
 	"copyfan/fanout/step"
 	"copyfan/internal/pgerr"
 	"copyfan/proxy/ddl"
+	"copyfan/proxy/relay"
 	"copyfan/proxy/scope"
 	"copyfan/proxy/statement"
 	"copyfan/targets"
@@ -25,7 +26,8 @@ import (
 )
 
 // Where each row's rules concern that row alone, a load passes through the workbench a chunk at a time, on its way to one
-// statement of the engine. So it takes no disk there, and only the values that PostgreSQL has computed are read back.
+// statement of the engine. So it takes no disk there. Only the values that its rules read are sent, and only those that
+// PostgreSQL has computed are read back.
 
 const chunkBytes = 8 << 20
 
@@ -38,6 +40,9 @@ type stream struct {
 	ctx    context.Context //nolint:containedctx // it lasts for one load, whose Source has none
 	// columns are the load's and then those that it leaves out. fresh are those among them that are read back.
 	columns, fresh []targets.Column
+	// ruled is the load with only the columns that are sent, and sent has the place of each among all.
+	ruled *load
+	sent  []int
 
 	chunk *spool.Rows
 	ready targets.Rows
@@ -108,7 +113,24 @@ func (x *stream) plan(ctx context.Context) (err error) {
 	if err := x.sequences.lend(ctx); err != nil {
 		return err
 	}
+	if err := x.chooseSent(ctx); err != nil {
+		return err
+	}
 	return x.useIndexes(ctx, false)
+}
+
+func (x *stream) chooseSent(ctx context.Context) error {
+	unread, err := call[[]string](ctx, x.session, "_unread", []uint32{x.oid})
+	ruled := *x.load
+	x.ruled, x.sent, ruled.options.Columns = &ruled, nil, nil
+	for i, c := range x.options.Columns {
+		name := x.names[c.Name]
+		// A COPY needs a column.
+		if i == 0 || !slices.Contains(unread, name) || x.shape.Column(name).Checked || c.Type.Kind == value.Other {
+			x.sent, ruled.options.Columns = append(x.sent, i), append(ruled.options.Columns, c)
+		}
+	}
+	return err
 }
 
 // drawsUnseen reports whether a default does more with a sequence than take its next value.
@@ -174,25 +196,24 @@ func (x *stream) Next() (*targets.Batch, error) {
 func (x *stream) nextChunk() (err error) {
 	s, ctx := x.session, x.ctx
 	x.chunk, x.ready = spool.MemoryRows(), nil
-	if _, err := s.enterClient(ctx, x.in); err != nil {
-		return err
-	}
-	reply, err := s.link.Copy(ctx, x.st.SQL)
-	if err != nil {
-		return err
-	}
 	// PostgreSQL checks each batch while the next is decoded.
-	b := &targets.Batch{}
-	batches := rowsFunc(func() (*targets.Batch, error) {
+	b, sent := &targets.Batch{}, &targets.Batch{}
+	if err := x.ruled.send(ctx, rowsFunc(func() (*targets.Batch, error) {
 		for b.Reset(len(x.options.Columns)); b.Len() == 0; x.end = x.source.Fill(b) {
 			if x.end != nil || x.chunk.Size() >= chunkBytes {
 				return nil, io.EOF
 			}
 		}
-		return b, x.chunk.Append(b)
-	})
-	if _, err := reply.Each(func(pgproto3.BackendMessage) error { return x.feed(reply, batches) }); err != nil {
-		return err
+		sent.Reset(len(x.sent))
+		for row, line := range b.Lines {
+			for _, i := range x.sent {
+				sent.AddFrom(b, row, i)
+			}
+			sent.EndRow(line)
+		}
+		return sent, x.chunk.Append(b)
+	})); err != nil {
+		return x.withWholeRow(err)
 	}
 	if err := s.enterOwn(ctx, true); err != nil {
 		return err
@@ -201,6 +222,30 @@ func (x *stream) nextChunk() (err error) {
 		err = x.readBack()
 	}
 	return cmp.Or(err, perform(ctx, s, "_clear", clearing{Relations: []uint32{x.oid}, Anew: x.fresh != nil}))
+}
+
+// send gives the load's table some rows.
+func (l *load) send(ctx context.Context, rows targets.Rows) error {
+	if _, err := l.session.enterClient(ctx, l.in); err != nil {
+		return err
+	}
+	reply, err := l.session.link.Copy(ctx, l.copySQL(quoted(l.table.FullName()), ""))
+	if err == nil {
+		_, err = reply.Each(func(pgproto3.BackendMessage) error { return l.feed(reply, rows) })
+	}
+	return err
+}
+
+// withWholeRow has PostgreSQL refuse the chunk again with all its columns, since the error shows the row.
+func (x *stream) withWholeRow(refusal error) error {
+	_, reported := errors.AsType[*relay.Error](refusal)
+	if !reported || len(x.sent) == len(x.options.Columns) || x.returnTo(x.ctx, "copyfan_statement") != nil || x.useIndexes(x.ctx, false) != nil {
+		return refusal
+	}
+	if again := x.load.send(x.ctx, step.Batches(x.chunk, nil)); pgerr.Is(again, pgerr.From(refusal).Code) {
+		return again
+	}
+	return refusal
 }
 
 type rowsFunc func() (*targets.Batch, error)

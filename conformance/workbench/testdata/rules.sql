@@ -89,3 +89,18 @@ TRUNCATE days_1;
 SELECT count(*) FROM days;
 DROP TABLE days_2;
 SELECT count(*) FROM days;
+
+-- A load sends the workbench only what its rules read.
+CREATE TABLE crates (id int PRIMARY KEY, label text, w int, h int, note text, area int GENERATED ALWAYS AS (w * h) STORED, CHECK (note <> 'bad'));
+CREATE TABLE kegs (id int, label text, CHECK (kegs::text NOT LIKE '%bad%'));
+COPY crates FROM STDIN CSV;
+1,one,2,3,fine
+\.
+COPY crates FROM STDIN CSV;
+2,two,2,3,fine
+3,three,2,3,bad
+\.
+\echo :LAST_ERROR_MESSAGE
+COPY kegs FROM STDIN CSV;
+1,bad
+\.

@@ -40,6 +40,14 @@ CREATE FUNCTION _use_indexes(request json) RETURNS json LANGUAGE sql SECURITY DE
   SELECT 'null'::json
 $$;
 
+-- The columns that no CHECK, generated column or partition bound reads, and that may be left NULL.
+CREATE FUNCTION _unread(request json) RETURNS json LANGUAGE sql STABLE SET search_path FROM CURRENT SET enable_nestloop = on AS $$
+  SELECT json_agg(attname) FROM pg_attribute a JOIN pg_class c ON c.oid = attrelid JOIN pg_type t ON t.oid = atttypid
+  WHERE c.oid = (request ->> 0)::oid AND relkind = 'r' AND NOT relispartition AND attnum > 0 AND NOT (attnotnull OR atthasdef) AND typtype <> 'd'
+    AND NOT EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND contype = 'c' AND conkey && ARRAY[0, attnum]::int2[])
+    AND NOT EXISTS (SELECT FROM pg_attrdef WHERE adrelid = c.oid AND adbin::text ~ format(':varattno (0|%s) ', attnum))
+$$;
+
 -- TRUNCATE gives back the disk, but is slower than a small DELETE, and would take rows from under a cursor.
 CREATE FUNCTION _empty(relation regclass, anew boolean) RETURNS void LANGUAGE plpgsql SET search_path FROM CURRENT SET enable_nestloop = on AS $$
 DECLARE
