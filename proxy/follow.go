@@ -2,11 +2,13 @@ package proxy
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"copyfan/proxy/setting"
 	"copyfan/proxy/statement"
+	"copyfan/proxy/upstream"
 	"copyfan/proxy/workbench"
 )
 
@@ -39,16 +41,18 @@ func (s *session) closeBeside() {
 	}
 }
 
-// joinBeside follows the login. The session takes the upstream's version, since the catalogs are the upstream's.
+// joinBeside follows the login. The session takes the version of whoever has its catalogs, since clients choose their queries by it.
 func (s *session) joinBeside(ctx context.Context) {
 	s.workbench = workbench.NewSession(workbench.Config{
 		Cluster: s.server.workbench, Client: follower{s}, User: s.user, Database: s.database, BorrowedBytes: s.server.limits.BorrowedBytes,
 	})
-	if s.server.upstream == nil {
-		return
+	var version upstream.Version
+	if s.server.upstream != nil {
+		s.upstream, version = s.server.upstream.NewSession(follower{s}), s.server.upstream.Version(ctx)
+	} else if major := s.server.workbench.Major(); major != 0 {
+		version = upstream.Version{Text: fmt.Sprintf("%d.0 (copyfan)", major), Number: fmt.Sprintf("%d0000", major)}
 	}
-	s.upstream = s.server.upstream.NewSession(follower{s})
-	if version := s.server.upstream.Version(ctx); version.Number != "" {
+	if version.Number != "" {
 		s.initial = s.initial.WithVersion(version.Text, version.Number)
 		s.settings = settings{current: s.initial, lasting: s.initial}
 	}

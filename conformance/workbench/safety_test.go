@@ -256,3 +256,11 @@ var (
 	serverAddress = regexp.MustCompile(`(?:127\.0\.0\.1|localhost):\d+`)
 	unfinished    = regexp.MustCompile(`receiving|committing|undoing`)
 )
+
+func TestSessionsTakeAnOlderWorkbenchsVersion(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, backend.SQLite(t), "workbench: auto", rig.Env("PATH=/usr/lib/postgresql/15/bin"))
+	if got := s.Psql(counters+"; SHOW server_version_num;\n\\d counters", "-qAt").OK(t); !strings.HasPrefix(got, "150000\nid|integer") {
+		t.Errorf("psql printed %q", got)
+	}
+}

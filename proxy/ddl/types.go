@@ -93,7 +93,7 @@ func (s definer) resolveType(ctx context.Context, def statement.ColumnDef) (newC
 }
 
 var spelledDefaults = map[statement.DefaultKind]string{
-	statement.FromClock: "now()", statement.FromCalendar: "CURRENT_DATE", statement.FromRandomUUID: "gen_random_uuid()",
+	statement.FromClock: scope.Clock, statement.FromCalendar: scope.Calendar, statement.FromRandomUUID: "gen_random_uuid()",
 }
 
 // giveDefault puts a default in the terms that targets have, or else says why loads must bring the column's values.
@@ -101,6 +101,9 @@ func (s definer) giveDefault(ctx context.Context, table statement.Name, c *newCo
 	c.Default, c.Unfilled, c.start, c.spelled = nil, "", nil, ""
 	if d != nil {
 		c.spelled = spelledDefaults[d.Kind]
+	}
+	if d != nil && d.InUTC {
+		c.spelled = map[bool]string{false: "(now() AT TIME ZONE 'utc')", true: "(now() AT TIME ZONE 'utc')::date"}[d.Kind == statement.FromCalendar]
 	}
 	switch {
 	case d == nil:

@@ -11,6 +11,7 @@ import (
 	"copyfan/proxy/statement"
 	"copyfan/router"
 	"copyfan/targets"
+	"copyfan/targets/value"
 )
 
 // A Load takes one statement's rows.
@@ -50,8 +51,30 @@ func (s *Scope) NeedsWorkbench(t Table, options fanout.WriteOptions) bool {
 
 // FillsDefaults reports whether the workbench must give rows of some columns a default that a target has not got.
 func (s *Scope) FillsDefaults(t Table, columns []targets.Column, marks bool) bool {
-	needs := slices.ContainsFunc(t.Required().Keys(), func(name string) bool { return marks || targets.FindColumn(columns, name) < 0 })
+	needs := slices.ContainsFunc(append(t.Required().Keys(), s.localClocks(t)...), func(name string) bool { return marks || targets.FindColumn(columns, name) < 0 })
 	return needs && s.KnowsDefaults(t)
+}
+
+// These spell the defaults that depend on the session's time zone.
+const (
+	Clock    = "now()"
+	Calendar = "CURRENT_DATE"
+)
+
+// localClocks returns the columns to which a target, whose clock is in UTC, would give another time than the session's zone does.
+func (s *Scope) localClocks(t Table) (names []string) {
+	zone := s.Settings().Format.Zone
+	if zone == nil {
+		return nil
+	} else if _, offset := s.Now.In(zone).Zone(); offset == 0 {
+		return nil
+	}
+	for name, sql := range t.Facts.Under(DefaultFact) {
+		if c, _ := t.Column(name); sql == Calendar || sql == Clock && !c.Type.Is(value.TimestampTZ) {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // DefaultFact begins the key of a table's fact that spells a column's default in SQL.

@@ -17,6 +17,7 @@ type ColumnDefault struct {
 	// Sequence is that of a FromSequence. That of a serial column has no name.
 	Sequence Sequence
 	Own      bool // the column brings its sequence, as an identity does
+	InUTC    bool // the clock is read AT TIME ZONE 'utc', and not in the session's zone
 }
 
 // DefaultKind is where a default's value comes from.
@@ -52,7 +53,8 @@ func defaultOf(node *pg.Node) *ColumnDefault {
 	}
 	core, casts := withoutCasts(node)
 	name, args := callOf(core)
-	if name == "timezone" && len(args) == 2 && strings.EqualFold(textOf(args[0]), "utc") { // targets keep their clocks in UTC
+	inUTC := name == "timezone" && len(args) == 2 && strings.EqualFold(textOf(args[0]), "utc")
+	if inUTC { // as targets keep their clocks
 		name, args = callOf(args[1])
 	}
 	// PostgreSQL reads 'now' anew for each row when it is cast from text.
@@ -60,9 +62,9 @@ func defaultOf(node *pg.Node) *ColumnDefault {
 	isMoment := func(t value.Type) bool { return t.Is(value.Timestamp, value.TimestampTZ) }
 	switch array := core.GetAArrayExpr(); {
 	case name == "current_date", ticks && len(casts) > 0 && casts[0].Is(value.Date):
-		return &ColumnDefault{Kind: FromCalendar}
+		return &ColumnDefault{Kind: FromCalendar, InUTC: inUTC}
 	case ticks && (len(casts) == 0 || isMoment(casts[0])):
-		return &ColumnDefault{Kind: FromClock}
+		return &ColumnDefault{Kind: FromClock, InUTC: inUTC}
 	case ticks:
 	case slices.Contains(uuidFunctions, name):
 		return &ColumnDefault{Kind: FromRandomUUID}

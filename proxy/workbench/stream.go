@@ -242,7 +242,7 @@ func (x *stream) withWholeRow(refusal error) error {
 	if !reported || len(x.sent) == len(x.options.Columns) || x.returnTo(x.ctx, "copyfan_statement") != nil || x.useIndexes(x.ctx, false) != nil {
 		return refusal
 	}
-	if again := x.load.send(x.ctx, step.Batches(x.chunk, nil)); pgerr.Is(again, pgerr.From(refusal).Code) {
+	if again := x.send(x.ctx, step.Batches(x.chunk, nil)); pgerr.Is(again, pgerr.From(refusal).Code) {
 		return again
 	}
 	return refusal

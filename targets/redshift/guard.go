@@ -124,6 +124,9 @@ func (tx *transaction) connect(ctx context.Context) (err error) {
 
 // guard keeps other loads from a keyed table until the transaction ends.
 func (tx *transaction) guard(ctx context.Context, table string) error {
+	if tx.revealed { // so it could not run again, if the guard had gone with an earlier table of that name
+		tx.target.haveTables.Delete(guardOf(table))
+	}
 	if err := tx.target.ensureTable(ctx, guardOf(table), lockColumns); err != nil {
 		return err
 	}

@@ -54,3 +54,9 @@ SELECT * FROM depot.odd_bays ORDER BY 1;
 DROP TABLE depot.bays;
 DROP SCHEMA depot CASCADE;
 SELECT * FROM depot.odd_bays;
+
+-- A table that was made again takes an update.
+CREATE TABLE reels (code text PRIMARY KEY, year text);
+INSERT INTO reels VALUES ('a', '1999');
+ALTER TABLE reels ALTER year TYPE int USING year::int;
+UPDATE reels SET year = year + 1;

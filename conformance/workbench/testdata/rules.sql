@@ -104,3 +104,13 @@ COPY crates FROM STDIN CSV;
 COPY kegs FROM STDIN CSV;
 1,bad
 \.
+
+-- A default reads the clock in the session's time zone.
+CREATE TABLE punches (id int PRIMARY KEY, stamped timestamp DEFAULT now(), stamped_utc timestamp DEFAULT (now() AT TIME ZONE 'utc'));
+SET TimeZone = 'Asia/Tokyo';
+INSERT INTO punches (id) VALUES (1);
+COPY punches (id) FROM STDIN;
+2
+\.
+SELECT id, round(extract(epoch FROM stamped - stamped_utc) / 3600), stamped - localtimestamp BETWEEN '-1 hour' AND '1 hour' FROM punches ORDER BY id;
+RESET TimeZone;

@@ -79,6 +79,14 @@ func (c *Cluster) Available() error {
 	return nil
 }
 
+// Major returns the version of the server that it would start, or zero.
+func (c *Cluster) Major() int {
+	if c.remote != nil || c.Available() != nil {
+		return 0
+	}
+	return c.programs.major // which is set only once
+}
+
 // Allows reports whether the config lists an extension.
 func (c *Cluster) Allows(extension string) bool { return slices.Contains(c.cfg.Extensions, extension) }
 

@@ -30,8 +30,9 @@ const (
 
 // programs are PostgreSQL's, and who is to run them.
 type programs struct {
-	bin string
-	as  *syscall.Credential // nil unless this process is root's
+	bin   string
+	major int
+	as    *syscall.Credential // nil unless this process is root's
 }
 
 func findPrograms() (*programs, error) {
@@ -46,7 +47,8 @@ func findPrograms() (*programs, error) {
 		if _, err := os.Stat(filepath.Join(p.bin, "initdb")); err != nil {
 			continue
 		}
-		if version, err := p.command(filepath.Join(p.bin, "postgres"), "--version").Output(); err == nil && majorOf(string(version)) >= oldestMajor {
+		version, _ := p.command(filepath.Join(p.bin, "postgres"), "--version").Output() // one that cannot run has none
+		if p.major = majorOf(string(version)); p.major >= oldestMajor {
 			return p, nil
 		}
 	}
