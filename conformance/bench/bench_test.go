@@ -96,7 +96,7 @@ func TestBucketJoinsParts(t *testing.T) {
 
 func TestLongCasesRunOnlyWhenNamed(t *testing.T) {
 	for pattern, want := range map[string][]string{
-		"mysql$":            {"goal/mysql", "goal/memory-1gb-mysql", "goal/workbench-merge-mysql"},
+		"mysql$":            {"goal/mysql", "goal/memory-1gb-mysql"},
 		"wide/mysql/binary": {"wide/mysql/binary"},
 		"pgloader|parse":    {"goal/parse", "goal/parse-short-rows", "pgloader/dsql"},
 		"binary":            nil,
