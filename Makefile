@@ -2,7 +2,9 @@ PREFIX ?= /usr/local
 BIN ?= bin/copyfan
 # The latest tag of the form v1.2.3 or, with none, the commit.
 VERSION ?= $(or $(patsubst v%,%,$(shell git describe --tags --match 'v[0-9]*' 2>/dev/null)),0.0.0$(shell git log -1 --date=format:%Y%m%d%H%M --format=+%cd.%h 2>/dev/null))
-PACKAGES ?= ./...
+# Those that take longest start first.
+PACKAGES ?= $(addprefix ./conformance/,workbench dumps commit contract crash operations) ./...
+ALL ?= 0
 FUZZTIME ?= 10s
 BENCH ?= .
 SCALE ?= 1
@@ -51,6 +53,7 @@ demo: build
 # the stand-ins would spend most of their time in regexp. Tests wait a lot, so more run at once than there are cores.
 test: export GOFLAGS += -race -gcflags=all=-dwarf=false '-gcflags=regexp/...=-dwarf=false -race=false'
 test: export CGO_CFLAGS = -O0
+test: export COPYFAN_TEST_ALL = $(ALL)
 test: export GOGC = 400
 test: export GORACE = atexit_sleep_ms=0
 test: export COPYFAN_BIN = $(CURDIR)/bin/copyfan-race

@@ -34,6 +34,22 @@ var All = []Kind{
 	{"redshift", Redshift},
 }
 
+// Exhaustive is set by `make test ALL=1`. Without it, the slow tests that are not the contract's take fewer backends.
+var Exhaustive = os.Getenv("COPYFAN_TEST_ALL") == "1"
+
+// Usual is All but for the variants of the MySQL target, unless the run is Exhaustive.
+var Usual = slices.DeleteFunc(slices.Clone(All), func(k Kind) bool {
+	return !Exhaustive && (k.Name == "mysql_no_infile" || k.Name == "mariadb")
+})
+
+// Sample returns the first n of some backends, or in an Exhaustive run all of them.
+func Sample(n int, kinds ...Kind) []Kind {
+	if Exhaustive {
+		return kinds
+	}
+	return kinds[:n]
+}
+
 // Backend is one database.
 type Backend struct {
 	// Config is the target's entry under `targets:`, on one line: {type: mysql, url: "..."}.

@@ -55,7 +55,7 @@ func everyBackend(backend.Kind) bool { return true }
 func newMatrix(t *testing.T, wanted func(backend.Kind) bool, withUpstream bool, settings ...string) *matrix {
 	oracle := backend.Postgres(t)
 	m := &matrix{oracle: stand{"oracle", oracle, oracle.URL}, inputs: writeInputs(t)}
-	for _, kind := range backend.All {
+	for _, kind := range backend.Usual {
 		if !wanted(kind) {
 			continue
 		}

@@ -56,7 +56,7 @@ SELECT * FROM people \g |sort
 	oracle := site{t: t, url: rig.Postgres(t), table: "orders"}
 	oracle.psql("psql", strings.Replace(uniqueTable, `"Name"`, "name", 1))
 	want := oracle.psql("psql", job)
-	for _, kind := range backend.All {
+	for _, kind := range backend.Usual {
 		if kind.Name == "dynamodb" || kind.Name == "redshift" { // which have no second unique key
 			continue
 		}

@@ -11,7 +11,7 @@ import (
 )
 
 func TestVerifyAndSkipRepeatsOnEveryTarget(t *testing.T) {
-	for _, kind := range backend.All {
+	for _, kind := range backend.Usual {
 		t.Run(kind.Name, func(t *testing.T) {
 			t.Parallel()
 			b := kind.Open(t)

@@ -56,7 +56,7 @@ func TestLongKeylessTransactionIsUndoneWhole(t *testing.T) {
 }
 
 func TestLongTransactionOnEveryTarget(t *testing.T) {
-	for _, kind := range backend.All {
+	for _, kind := range backend.Usual {
 		if kind.Name == "redshift" || kind.Name == "mysql_no_infile" {
 			continue // slow by the statement, and on the same path as the other one-transaction targets
 		}

@@ -147,7 +147,7 @@ func TestUndoKnowsItsOwnValuesInEveryTarget(t *testing.T) {
 	input := func(first, last int, label string) string {
 		return repeated("#\t#.50\t{\"b\": 1.0, \"a\": [#]}\t0.#e-3\t2024-01-02 03:04:05.#+02\t\\N\t\\\\x00ff\t"+label+" "+strings.Repeat("é", 200)+" \n", first, last)
 	}
-	for _, kind := range backend.All {
+	for _, kind := range backend.Usual {
 		if slices.Contains([]string{"sqlite", "redshift"}, kind.Name) {
 			continue // they take no batches
 		}

@@ -144,7 +144,7 @@ func TestRerunFindsTheLandedRowsInEveryTarget(t *testing.T) {
 	for id := range rows {
 		fmt.Fprintf(&input, "%d\t%[1]d.5\t{\"b\": 1, \"a\": [%[1]d]}\t2024-01-02 03:04:05.%[1]d+02\t\\N\t%s\n", id, strings.Repeat("x", 600))
 	}
-	for _, kind := range backend.All {
+	for _, kind := range backend.Usual {
 		t.Run(kind.Name, func(t *testing.T) {
 			t.Parallel()
 			b := kind.Open(t)

@@ -79,7 +79,7 @@ var jobs = []job{
 const refusedValue = "refused"
 
 func TestEveryRowIsStoredOnce(t *testing.T) {
-	const sample = 5 // faults a job
+	sample := map[bool]int{false: 3, true: 5}[backend.Exhaustive] // faults a job
 	seed, _ := strconv.ParseUint(os.Getenv("COPYFAN_SEED"), 10, 64)
 	chosen := regexp.MustCompile(os.Getenv("COPYFAN_FAULTS"))
 	for n, j := range jobs {

@@ -25,7 +25,7 @@ func TestLibrary(t *testing.T) {
 
 	t.Run("psql", func(t *testing.T) {
 		t.Parallel()
-		onEach(t, everyKind, func(t *testing.T, s *site) {
+		onEach(t, backend.Sample(4, everyKind...), func(t *testing.T, s *site) {
 			result := s.Psql("", "-f", plain)
 			result.OK(t)
 			s.matches(tables)
@@ -40,7 +40,7 @@ func TestLibrary(t *testing.T) {
 	})
 	t.Run("pg_restore", func(t *testing.T) {
 		t.Parallel()
-		onEach(t, []backend.Kind{mysql, dsql, dynamodb, sqlite}, func(t *testing.T, s *site) {
+		onEach(t, backend.Sample(1, dsql, mysql, dynamodb, sqlite), func(t *testing.T, s *site) {
 			program(t, "pg_restore", archive, "-d", s.URL(), "-j2", "--exit-on-error").OK(t)
 			s.matches(tables)
 			s.run("INSERT INTO event VALUES (NULL, 'not in the dump')")

@@ -33,7 +33,7 @@ func leavesNothing(t *testing.T, b *backend.Backend, report string) {
 
 func TestLiveCheckPasses(t *testing.T) {
 	t.Parallel()
-	for _, kind := range backend.All {
+	for _, kind := range backend.Usual {
 		t.Run(kind.Name, func(t *testing.T) {
 			t.Parallel()
 			b := kind.Open(t)

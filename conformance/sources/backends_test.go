@@ -11,7 +11,7 @@ import (
 
 // Each way in, once on every target: the rest of the tests are about the input, and use one.
 func TestEveryTarget(t *testing.T) {
-	for _, kind := range backend.All {
+	for _, kind := range backend.Usual {
 		t.Run(kind.Name, func(t *testing.T) {
 			t.Parallel()
 			s := newSite(t, kind.Open(t), people)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"copyfan/conformance/backend"
 	"copyfan/conformance/rig"
 )
 
@@ -33,11 +34,15 @@ func TestScripts(t *testing.T) {
 	if scripts == nil {
 		t.Fatal("no scripts")
 	}
-	for _, kind := range kinds {
+	for k, kind := range kinds {
 		t.Run(kind.Name, func(t *testing.T) {
 			t.Parallel()
 			site := newSite(t, kind.Open(t), map[string]string{"sqlite": "workbench: auto"}[kind.Name])
-			for _, s := range scripts {
+			for i, s := range scripts {
+				// MySQL and DSQL run them all, and the others take turns.
+				if !backend.Exhaustive && kind.Name != "mysql" && kind.Name != "dsql" && (k+i)%2 == 0 {
+					continue
+				}
 				t.Run(s.name, func(t *testing.T) {
 					if run(t, site.URL(), s.text).want(t, s.outcome); !t.Failed() {
 						site.wantStored(t, s.tables)
