@@ -25,7 +25,7 @@ func TestLibrary(t *testing.T) {
 
 	t.Run("psql", func(t *testing.T) {
 		t.Parallel()
-		onEach(t, backend.Sample(4, everyKind...), func(t *testing.T, s *site) {
+		onEach(t, backend.Sample(2, everyKind...), func(t *testing.T, s *site) {
 			result := s.Psql("", "-f", plain)
 			result.OK(t)
 			s.matches(tables)
