@@ -63,7 +63,8 @@ test:
 	$(MAKE) lint
 	$(WITH_SERVERS) go test -count=1 -vet=off -p=4 -timeout=12m $(PACKAGES)
 
-# Its govet is go vet.
+# Its govet is go vet. The cache holds findings by their files' paths, so each checkout needs its own.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/lint-cache
 lint:
 	@scripts/install-tools linter
 	"$(TOOLS)/lint/bin/golangci-lint" run $(PACKAGES)
