@@ -88,6 +88,7 @@ func login(t testing.TB, serverURL string) *client {
 	t.Helper()
 	conn, err := pgconn.Connect(t.Context(), serverURL)
 	must(t, err)
+	must(t, conn.SyncConn(t.Context())) // after a slow write, pgconn reads ahead and would take the first reply
 	raw, err := conn.Hijack()
 	must(t, err)
 	c := newClient(t, raw.Conn)
