@@ -31,6 +31,7 @@ INSERT INTO #bag VALUES (1, 1), (1, 1), (2, NULL);
 		"INSERT INTO #ruled SELECT id, v FROM #k WHERE id > ? ON CONFLICT DO NOTHING;", "INSERT INTO #bag SELECT id, v FROM #k WHERE v IN (?, ?);",
 		"UPDATE #k SET v = v + 1 WHERE id BETWEEN ? AND 1?;", "UPDATE #k SET id = id + 100 + ??? * 100 WHERE id = ?;", "UPDATE #bag SET v = ? WHERE id = ?;",
 		"UPDATE #k k SET v = m.v FROM (SELECT id, min(v) AS v FROM s GROUP BY id) m WHERE m.id = k.id;", "UPDATE #ruled SET v = v + ? WHERE id >= ?;",
+		"UPDATE #k k SET note = note || 's' WHERE (k.id + v) % 4 = ? / 3 OR v IS NULL;", "DELETE FROM #ruled WHERE id % 5 = ? OR twice = ?;",
 		"DELETE FROM #k WHERE id = ?;", "DELETE FROM #bag WHERE v = ?;", "DELETE FROM #bag b USING #k k WHERE k.id = b.id AND k.v > ?;",
 		"DELETE FROM #k WHERE id IN (SELECT id FROM s WHERE v < ?);", "WITH gone AS (DELETE FROM #ruled WHERE v = ? RETURNING id, twice) INSERT INTO #bag TABLE gone;",
 		"MERGE INTO #k k USING (SELECT id, max(v) AS v FROM s GROUP BY id) m ON k.id = m.id WHEN MATCHED AND m.v < ? THEN DELETE " +

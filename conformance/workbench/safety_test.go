@@ -143,11 +143,12 @@ func TestLimitsRefuseAndLoseNothing(t *testing.T) {
 		"CREATE TEMP TABLE s AS SELECT 2 AS id", "UPDATE counters SET n = -n WHERE id BETWEEN 1 AND 2", "UPDATE counters c SET n = n - 1 FROM s WHERE s.id = c.id",
 		"MERGE INTO counters c USING s ON c.id = s.id WHEN MATCHED THEN UPDATE SET n = n - 1", "DELETE FROM counters c USING s WHERE c.id = s.id + 1",
 		"INSERT INTO counters AS c SELECT id, 1 FROM s ON CONFLICT (id) DO UPDATE SET n = c.n - 1",
-		"INSERT INTO counters SELECT id, 1 FROM s WHERE NOT EXISTS (SELECT FROM counters c WHERE c.id = s.id)", "DELETE FROM counters WHERE n > 0",
+		"INSERT INTO counters SELECT id, 1 FROM s WHERE NOT EXISTS (SELECT FROM counters c WHERE c.id = s.id)",
+		"UPDATE counters SET n = -n WHERE id % 2000 = 0", "DELETE FROM counters WHERE n > 0",
 	} {
 		answers(t, conn, sql, "")
 	}
-	s.holds(t, "1|-1", "2|-5")
+	s.holds(t, "1|-1", "2000|-2000", "2|-5", "4000|-4000")
 }
 
 func TestWithNoWorkbench(t *testing.T) {

@@ -13,6 +13,8 @@ import (
 type Reading struct {
 	Table Name
 	Terms []Term
+	// Filter, when set, is a condition that the rows must pass too.
+	Filter *Filter
 }
 
 // A Term compares a column with any of the values that an expression takes. If the table has no such column, it says nothing.
@@ -44,12 +46,12 @@ func Readings(sql string) ([]Reading, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := reader{items: map[string][]fromItem{}, terms: map[*pg.RangeVar][]Term{}, inserted: map[*pg.RangeVar]bool{}}
+	r := reader{items: map[string][]fromItem{}, terms: map[*pg.RangeVar][]Term{}, filters: map[*pg.RangeVar]*Filter{}, inserted: map[*pg.RangeVar]bool{}}
 	walk(node, nil, r.survey)
 	walk(node, nil, r.visit)
 	var readings []Reading
 	for _, table := range r.tables {
-		readings = append(readings, Reading{tableName(table), r.terms[table]})
+		readings = append(readings, Reading{tableName(table), r.terms[table], r.filters[table]})
 	}
 	return readings, nil
 }
@@ -60,6 +62,7 @@ type reader struct {
 	tables   []*pg.RangeVar
 	inserted map[*pg.RangeVar]bool
 	terms    map[*pg.RangeVar][]Term
+	filters  map[*pg.RangeVar]*Filter
 }
 
 type fromItem struct {
@@ -105,8 +108,10 @@ func (r *reader) visit(m proto.Message, scope *withScope) {
 		r.narrow(tablesIn(n.FromClause...), n.WhereClause, scope)
 	case *pg.UpdateStmt:
 		r.narrow(append(tablesIn(n.FromClause...), n.Relation), n.WhereClause, scope)
+		r.filters[n.Relation] = filterOf(n.Relation, n.FromClause, n.WhereClause)
 	case *pg.DeleteStmt:
 		r.narrow(append(tablesIn(n.UsingClause...), n.Relation), n.WhereClause, scope)
+		r.filters[n.Relation] = filterOf(n.Relation, n.UsingClause, n.WhereClause)
 	case *pg.MergeStmt:
 		if !slices.ContainsFunc(n.MergeWhenClauses, func(when *pg.Node) bool {
 			return when.GetMergeWhenClause().GetMatchKind() == pg.MergeMatchKind_MERGE_WHEN_NOT_MATCHED_BY_SOURCE
@@ -218,10 +223,15 @@ func (r *reader) compare(tables []*pg.RangeVar, column *pg.Node, op string, valu
 		}
 		term.Source, ok = r.source(items[0])
 	}
-	sql, err := deparse(selectNode(&pg.SelectStmt{TargetList: []*pg.Node{pg.MakeResTargetNodeWithVal(value, -1)}}))
-	if term.Value = strings.TrimPrefix(sql, "SELECT "); ok && err == nil {
+	var err error
+	if term.Value, err = spellValue(value); ok && err == nil {
 		r.add(tables, column, term)
 	}
+}
+
+func spellValue(value *pg.Node) (string, error) {
+	sql, err := deparse(selectNode(&pg.SelectStmt{TargetList: []*pg.Node{pg.MakeResTargetNodeWithVal(value, -1)}}))
+	return strings.TrimPrefix(sql, "SELECT "), err
 }
 
 func (r *reader) add(tables []*pg.RangeVar, column *pg.Node, term Term) {
@@ -255,24 +265,4 @@ func (r *reader) source(item fromItem) (s Source, ok bool) {
 	from, fromErr := deparse(selectNode(&pg.SelectStmt{FromClause: query.FromClause}))
 	s.With, s.From = strings.TrimSuffix(whole, from), strings.TrimPrefix(from, "SELECT FROM ")
 	return s, err == nil && fromErr == nil
-}
-
-var repeatableFunctions = strings.Fields(`now lower upper btrim ltrim rtrim substring substr left right replace split_part lpad md5 abs round
-	date_trunc to_date to_timestamp to_char make_date unnest generate_series min max sum count avg row_number rank`)
-
-// isRepeatable reports whether a part of a statement gives the same values again, and changes nothing.
-func isRepeatable(part proto.Message) bool {
-	ok := true
-	walk(part, nil, func(m proto.Message, _ *withScope) {
-		switch n := m.(type) {
-		case *pg.FuncCall:
-			name := dottedName(n.Funcname)
-			ok = ok && slices.Contains(repeatableFunctions, name.Table) && (name.Schema == "" || name.Schema == "pg_catalog")
-		case *pg.SelectStmt:
-			ok = ok && n.LimitCount == nil && n.LimitOffset == nil && n.LockingClause == nil
-		case *pg.InsertStmt, *pg.UpdateStmt, *pg.DeleteStmt, *pg.MergeStmt, *pg.RangeTableSample, *pg.CollateClause:
-			ok = false
-		}
-	})
-	return ok
 }

@@ -52,13 +52,16 @@ func (d *diff) list(row string, columns []targets.Column) string {
 	return sqltext.List(columns, func(c targets.Column) string { return row + "." + d.spell(c) })
 }
 
-func (d *diff) spell(c targets.Column) string {
-	for _, shaped := range d.shape.Columns {
-		if i := targets.FindColumn(d.table.Columns, shaped.Name); i >= 0 && d.table.Columns[i].Name == c.Name {
-			return pgfamily.SQL.Ident(shaped.Name)
+func (d *diff) spell(c targets.Column) string { return pgfamily.SQL.Ident(d.shapedName(c)) }
+
+// shapedName is what the workbench calls one of the table's columns.
+func (l *loan) shapedName(c targets.Column) string {
+	for _, shaped := range l.shape.Columns {
+		if i := targets.FindColumn(l.table.Columns, shaped.Name); i >= 0 && l.table.Columns[i].Name == c.Name {
+			return shaped.Name
 		}
 	}
-	return pgfamily.SQL.Ident(c.Name)
+	return c.Name
 }
 
 // sameKey compares text, since a target keeps a key as it is spelled.

@@ -64,6 +64,8 @@ func feed(reply *relay.Reply, pour func(io.Writer) error) error {
 	return err
 }
 
+const binaryHeader, binaryTrailer = "PGCOPY\n\xff\r\n\x00\x00\x00\x00\x00\x00\x00\x00\x00", "\xff\xff"
+
 // pour writes a table's wanted rows as binary COPY data for _lent.
 func (ls *loans) pour(ctx context.Context, l *loan, w io.Writer) error {
 	at, err := l.positions()
@@ -74,7 +76,7 @@ func (ls *loans) pour(ctx context.Context, l *loan, w io.Writer) error {
 	if l.whole {
 		picks = []pick{func(do func(borrow.Pick) error) error { return do(borrow.Pick{}) }}
 	}
-	data, images := []byte("PGCOPY\n\xff\r\n\x00\x00\x00\x00\x00\x00\x00\x00\x00"), imager{columns: l.table.Columns, at: at}
+	data, images := []byte(binaryHeader), imager{columns: l.table.Columns, at: at}
 	firstPick := map[int64]int{} // by stamp: a row that two picks hold is lent once
 	for n, each := range picks {
 		emit := func(b *targets.Batch) error {
@@ -86,9 +88,8 @@ func (ls *loans) pour(ctx context.Context, l *loan, w io.Writer) error {
 				}
 				data = binary.BigEndian.AppendUint32(append(data, 0, 3, 0, 0, 0, 4), l.oid)
 				data = binary.BigEndian.AppendUint64(append(data, 0, 0, 0, 8), uint64(stamp))
-				start := len(data) + 4
-				data = images.append(append(data, 0, 0, 0, 0), b, row)
-				binary.BigEndian.PutUint32(data[start-4:], uint32(len(data)-start))
+				start := len(data)
+				data = images.appendField(data, b, row)
 				l.rows, l.sum, l.bytes = l.rows+1, l.sum+stamp, l.bytes+int64(len(data)-start)
 			}
 			if err := ls.checkSize(l); err != nil {
@@ -105,7 +106,7 @@ func (ls *loans) pour(ctx context.Context, l *loan, w io.Writer) error {
 			return err
 		}
 	}
-	_, err = w.Write(append(data, 0xff, 0xff))
+	_, err = w.Write(append(data, binaryTrailer...))
 	return err
 }
 
@@ -137,16 +138,26 @@ func (l *loan) positions() (at []int, _ error) {
 // An imager spells rows as the text of records.
 type imager struct {
 	columns []targets.Column
-	at      []int
+	at      []int // of each of the record's fields among the columns, or -1 for NULL
 	text    []byte
 }
 
 var plainText value.Settings
 
+// appendField appends a row's image as a field of a binary COPY.
+func (im *imager) appendField(dst []byte, b *targets.Batch, row int) []byte {
+	start := len(dst) + 4
+	dst = im.append(append(dst, 0, 0, 0, 0), b, row)
+	binary.BigEndian.PutUint32(dst[start-4:], uint32(len(dst)-start))
+	return dst
+}
+
 func (im *imager) append(dst []byte, b *targets.Batch, row int) []byte {
 	separator := byte('(')
 	for _, i := range im.at {
-		dst, separator = append(dst, separator), ','
+		if dst, separator = append(dst, separator), ','; i < 0 {
+			continue
+		}
 		field, null := b.Field(row, i)
 		if null {
 			continue

@@ -91,6 +91,9 @@ func (ls *loans) narrow(ctx context.Context, l *loan, readings []statement.Readi
 			}
 		}
 		p, err := ls.pickFor(ctx, l, terms)
+		if err == nil && p == nil {
+			p, err = ls.sift(ctx, l, reading.Filter)
+		}
 		if err != nil || p == nil {
 			l.wantWhole()
 			return err

@@ -62,10 +62,11 @@ type DB struct {
 	opts        Options
 	idle        idleConns
 	haveMarkers atomic.Bool
+	ensuring    chan struct{} // held while the marker table is looked for
 }
 
 // Open returns a DB that connects on first use.
-func Open(opts Options) *DB { return &DB{opts: opts} }
+func Open(opts Options) *DB { return &DB{opts: opts, ensuring: make(chan struct{}, 1)} }
 
 // Result is the answer to one statement.
 type Result struct {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"copyfan/internal/pause"
 	"copyfan/internal/pgerr"
 	"copyfan/targets"
 	"copyfan/targets/sqltext"
@@ -36,11 +37,20 @@ func (db *DB) EnsureTable(ctx context.Context, name, columns string) error {
 	return e.WithHint("Create it once as an owner, and grant SELECT, INSERT and DELETE on it: %s", create)
 }
 
+// ensureMarkers lets one writer look, or a load's hundreds would all try to create the table.
 func (db *DB) ensureMarkers(ctx context.Context) error {
 	if db.haveMarkers.Load() {
 		return nil
 	}
-	err := db.EnsureTable(ctx, targets.MarkerTable, markerColumns)
+	leave, err := pause.ForTurn(ctx, db.ensuring)
+	if err != nil {
+		return interrupted(ctx)
+	}
+	defer leave()
+	if db.haveMarkers.Load() {
+		return nil
+	}
+	err = db.EnsureTable(ctx, targets.MarkerTable, markerColumns)
 	db.haveMarkers.Store(err == nil)
 	return err
 }

@@ -69,3 +69,20 @@ INSERT INTO spans VALUES (1, '1 day', '1.0', '{10}'), (2, '2 days', '2', '{9}');
 SELECT id FROM spans WHERE span = '24 hours';
 SELECT id FROM spans WHERE parts < '{10}';
 DELETE FROM spans WHERE doc = '1.00';
+
+-- Conditions that only PostgreSQL can apply, to some of the columns.
+CREATE TABLE people (team text, id int, name text, age text, born timestamptz, note text NOT NULL DEFAULT '', PRIMARY KEY (team, id));
+INSERT INTO people (team, id, name, age, born) SELECT chr(97 + i % 3), i / 3, 'n"\' || i, i, timestamptz '2000-01-01 23:00Z' + i * interval '1 day' FROM generate_series(1, 30) i;
+BEGIN;
+INSERT INTO people VALUES ('z', 1, '  ', 'unknown'), ('z', 2, NULL, NULL), ('z', 3, '', '7');
+UPDATE people p SET name = 'nobody' WHERE coalesce(btrim(p.name), '') = '';
+UPDATE people SET note = note || 'a' WHERE name LIKE '%"\\1_' AND NOT id % 2 = 0;
+UPDATE people SET note = note || 'b' WHERE CASE WHEN age ~ '^\d+$' THEN age::int % $1 = 0 END \bind 7 \g
+SET LOCAL TimeZone = 'Asia/Tokyo';
+DELETE FROM people WHERE extract(day FROM born) = 5;
+UPDATE people SET note = note || 'c' WHERE people::text LIKE '%nobody%';
+UPDATE people SET note = note || 'd' WHERE length(name) > 0;
+WITH old AS (DELETE FROM people WHERE id % 4 = 3 RETURNING *) SELECT count(*), (SELECT count(*) FROM people) FROM old;
+COMMIT;
+DELETE FROM people WHERE age::int % 2 = 0;
+DELETE FROM people WHERE lower(missing) = '';

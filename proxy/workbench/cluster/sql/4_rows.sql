@@ -3,9 +3,10 @@
 -- Each row is the text of a record. _placed has where the n'th that was lent to a table went, and _gone those that are no longer there.
 CREATE UNLOGGED TABLE _lent (relation oid, stamp bigint, image text);
 CREATE UNLOGGED TABLE _placed (relation oid, n bigint, part oid, place tid);
+CREATE UNLOGGED TABLE _sifted (image text); -- the parts of rows that a condition reads
 CREATE UNLOGGED TABLE _gone (relation oid, stamp bigint, image text);
 ALTER TABLE _lent ALTER image SET STORAGE EXTERNAL;
-SELECT _share('_lent'), _share('_placed'), _share('_gone');
+SELECT _share('_lent'), _share('_placed'), _share('_sifted'), _share('_gone');
 
 CREATE FUNCTION _family(relation regclass) RETURNS SETOF oid LANGUAGE sql STABLE AS $$
   SELECT relation UNION SELECT relid FROM pg_catalog.pg_partition_tree(relation)
