@@ -24,6 +24,8 @@ type ColumnDef struct {
 	Type    value.Type `json:"type"`
 	NotNull bool       `json:"not_null,omitempty"`
 	Default *Default   `json:"default,omitempty"`
+	// Exact is as in Column. Only CreateTable.Unambiguous sets it.
+	Exact string `json:"-"`
 	// Grows lets a target that has the column's enum add labels to it.
 	Grows bool `json:"grows,omitempty"`
 }

@@ -16,5 +16,10 @@ type Previewer interface {
 
 // Column returns the column that the definition makes, given the type that stores it.
 func (c ColumnDef) Column(stored value.Type) Column {
-	return Column{Name: c.Name, Type: stored, NotNull: c.NotNull, HasDefault: c.Default != nil}
+	return Column{Name: c.Name, Exact: c.Exact, Type: stored, NotNull: c.NotNull, HasDefault: c.Default != nil}
+}
+
+// Definition returns what would make the column again, with another default.
+func (c Column) Definition(d *Default) ColumnDef {
+	return ColumnDef{Name: c.Name, Exact: c.Exact, Type: c.Type, NotNull: c.NotNull, Default: d}
 }

@@ -76,6 +76,8 @@ type Reference struct {
 // Column is one column of a table.
 type Column struct {
 	Name string `json:"name"`
+	// Exact is the name that a column was declared with, if it has a namesake.
+	Exact string `json:"exact,omitempty"`
 	// Type is the PostgreSQL type nearest to what the target stores.
 	Type value.Type `json:"type"`
 	// Declared is the type that a CreateTable gave the column, where Type differs from it.
@@ -94,12 +96,23 @@ func (c Column) MayCount() bool {
 
 // FindColumn returns the index of the named column, or -1. Clients fold unquoted
 // names to lower case and many targets keep capitals, so case is ignored when
-// nothing matches exactly.
+// nothing matches exactly, except among namesakes.
 func FindColumn(columns []Column, name string) int {
-	if i := slices.IndexFunc(columns, func(c Column) bool { return c.Name == name }); i >= 0 {
+	if i := slices.IndexFunc(columns, func(c Column) bool { return c.Name == name || c.Exact != "" && c.Exact == name }); i >= 0 {
 		return i
 	}
-	return slices.IndexFunc(columns, func(c Column) bool { return strings.EqualFold(c.Name, name) })
+	return slices.IndexFunc(columns, func(c Column) bool { return c.Exact == "" && strings.EqualFold(c.Name, name) })
+}
+
+// Spelled returns some names as the table spells its columns.
+func (t *Table) Spelled(names []string) []string {
+	names = slices.Clone(names)
+	for n, name := range names {
+		if i := FindColumn(t.Columns, name); i >= 0 {
+			names[n] = t.Columns[i].Name
+		}
+	}
+	return names
 }
 
 // Stored returns the columns that can be loaded.

@@ -63,12 +63,13 @@ func TestDiffAmongTargets(t *testing.T) {
 	t.Parallel()
 	first, second := backend.Postgres(t), backend.MySQL(t)
 	s := newSite(t, rig.LogicalPostgres(t), map[string]*backend.Backend{"a": first, "b": second})
-	s.write(`CREATE TABLE items (id int PRIMARY KEY, name text, at timestamptz); INSERT INTO items SELECT i, 'name', now() FROM generate_series(1, 3) i`)
+	s.write(`CREATE TABLE items (id int PRIMARY KEY, name text, at timestamptz, "Name" text);
+		INSERT INTO items SELECT i, 'name', now(), 'other' FROM generate_series(1, 3) i`)
 	s.run("migrate").OK(t)
 	equal(t, s.Run("diff").OK(t), "public.items in b: 3 rows, no difference\n")
-	_, err := rig.OpenMySQL(t, second.URL).Exec("UPDATE items SET name = 'name ', at = at + INTERVAL 1 MICROSECOND WHERE id = 2")
+	_, err := rig.OpenMySQL(t, second.URL).Exec("UPDATE items SET name = 'name ', at = at + INTERVAL 1 MICROSECOND, Name_2 = '' WHERE id = 2")
 	must(t, err)
-	if result := s.Run("diff"); result.ExitCode != 1 || !strings.Contains(result.Stdout, "changed id=2 in name, at") {
+	if result := s.Run("diff"); result.ExitCode != 1 || !strings.Contains(result.Stdout, "changed id=2 in name, at, Name") {
 		t.Errorf("diff gave %+v", result)
 	}
 	s.Run("diff", "--repair").OK(t)

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -45,7 +47,7 @@ func TestScripts(t *testing.T) {
 				}
 				t.Run(s.name, func(t *testing.T) {
 					if run(t, site.URL(), s.text).want(t, s.outcome); !t.Failed() {
-						site.wantStored(t, s.tables)
+						site.wantStored(t, storedAs(kind, s.tables))
 					}
 				})
 			}
@@ -54,4 +56,21 @@ func TestScripts(t *testing.T) {
 			}
 		})
 	}
+}
+
+// laterNamesake is how the scripts spell a column that gives way to another of its name.
+var laterNamesake = regexp.MustCompile(`^[A-Z][a-z]+$`)
+
+// storedAs gives the tables' columns the names that they have in a kind of target.
+func storedAs(kind backend.Kind, tables []stored) (renamed []stored) {
+	for _, table := range tables {
+		table.Columns = slices.Clone(table.Columns)
+		for i, c := range table.Columns {
+			if slices.Contains([]string{"mysql", "sqlite", "redshift"}, kind.Name) {
+				table.Columns[i].Name = strings.ToLower(laterNamesake.ReplaceAllString(c.Name, "${0}_2"))
+			}
+		}
+		renamed = append(renamed, table)
+	}
+	return renamed
 }

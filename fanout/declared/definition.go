@@ -119,7 +119,7 @@ func (d *Definition) Column(name string) *targets.ColumnDef {
 // Describes reports whether a table still has the columns that it was created with.
 func (d *Definition) Describes(table *targets.Table) bool {
 	return d.Columns != nil && slices.EqualFunc(d.Columns, table.Columns, func(def targets.ColumnDef, c targets.Column) bool {
-		return strings.EqualFold(def.Name, c.Name)
+		return strings.EqualFold(def.Name, c.DeclaredName())
 	})
 }
 

@@ -26,6 +26,7 @@ func (t *Table) Adopt(known *targets.Table) {
 	}
 	t.Facts = maps.Collect(maps.All(t.Facts)) // never nil
 	t.unlisted, t.Columns, t.Open = t.Columns, slices.Clone(known.Columns), false
+	targets.MarkNamesakes(t.Columns)
 	for i := range t.Columns {
 		c := &t.Columns[i]
 		if c.Declared != nil {

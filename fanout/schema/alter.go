@@ -15,7 +15,7 @@ func (ed *editor) alter(ctx context.Context, c *change) error {
 	if err != nil {
 		return err
 	}
-	columns := spelled(table, c.Columns)
+	columns := table.Spelled(c.Columns)
 	switch c.Kind {
 	case declared.AddKey:
 		return ed.addKey(ctx, c, table, columns)
@@ -33,7 +33,7 @@ func (ed *editor) alter(ctx context.Context, c *change) error {
 			return err
 		}
 		return ed.apply(ctx, targets.AddForeignKey{
-			Table: table, Parent: parent, Name: c.Name, Columns: columns, ParentColumns: spelled(parent, c.ParentColumns),
+			Table: table, Parent: parent, Name: c.Name, Columns: columns, ParentColumns: parent.Spelled(c.ParentColumns),
 			OnDelete: c.OnDelete, OnUpdate: c.OnUpdate, Deferred: c.Deferred,
 		})
 	}
@@ -69,15 +69,4 @@ func (ed *editor) addKey(ctx context.Context, c *change, table *targets.Table, c
 		return pgerr.New(pgerr.InvalidTableDefinition, "multiple primary keys for table %q are not allowed", c.Table)
 	}
 	return ed.apply(ctx, targets.AddKey{Table: table, Columns: columns})
-}
-
-// spelled returns columns as a table spells them.
-func spelled(table *targets.Table, names []string) []string {
-	names = slices.Clone(names)
-	for n, name := range names {
-		if i := targets.FindColumn(table.Columns, name); i >= 0 {
-			names[n] = table.Columns[i].Name
-		}
-	}
-	return names
 }

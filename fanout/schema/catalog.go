@@ -110,11 +110,11 @@ func (c *Catalog) describeAll(ctx context.Context, dest Destination) (*Table, er
 	case source == nil:
 		source, table.Open = first, true
 	}
-	if table.Key = source.Key; table.Key == nil {
-		table.Key = first.Key
+	if table.Key = source.DeclaredNames(source.Key...); table.Key == nil {
+		table.Key = first.DeclaredNames(first.Key...)
 	}
 	for _, column := range source.Columns {
-		if column.Declared != nil {
+		if column.Name = column.DeclaredName(); column.Declared != nil {
 			column.Type, column.Declared = *column.Declared, nil
 		}
 		if i := targets.FindColumn(first.Columns, column.Name); i >= 0 && first.Columns[i].HasDefault {
@@ -122,6 +122,7 @@ func (c *Catalog) describeAll(ctx context.Context, dest Destination) (*Table, er
 		}
 		table.Columns = append(table.Columns, column)
 	}
+	targets.MarkNamesakes(table.Columns)
 	return table, nil
 }
 

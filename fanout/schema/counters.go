@@ -19,14 +19,15 @@ func (d *DDL) Restart(ctx context.Context, table *Table, start func(column strin
 			return err
 		}
 		for _, counter := range counters {
-			next, err := start(counter.Column)
+			column := stored.DeclaredNames(counter.Column)
+			next, err := start(column[0])
 			if err != nil {
 				return err
 			}
 			if next == nil {
 				next = &counter.Start
 			}
-			restart := declared.Alteration{Kind: declared.SetCounter, Columns: []string{counter.Column}, Next: *next, Restart: true}
+			restart := declared.Alteration{Kind: declared.SetCounter, Columns: column, Next: *next, Restart: true}
 			if err := d.add(ctx, d.newChange(table.Destination, i, stored.Name, restart)); err != nil {
 				return err
 			}
@@ -124,7 +125,7 @@ func (d *DDL) Fillings(ctx context.Context, table *Table) (defaults map[string]t
 	first, defaults := table.Stored[0], map[string]targets.Default{}
 	fillings, err := d.fillingsOf(ctx, first)
 	for i := 0; err == nil && i < len(fillings); i++ {
-		filling, at := targets.Default{Kind: fillings[i].Kind}, targets.FindColumn(table.Columns, fillings[i].Column)
+		filling, at := targets.Default{Kind: fillings[i].Kind}, targets.FindColumn(table.Columns, first.DeclaredNames(fillings[i].Column)[0])
 		if at < 0 {
 			continue
 		}

@@ -5,7 +5,6 @@ import (
 	"math"
 	"slices"
 	"strconv"
-	"strings"
 
 	"copyfan/fanout/declared"
 	"copyfan/fanout/plan"
@@ -77,7 +76,7 @@ func (r rebuild) countersOf(ctx context.Context, d declared.Definition) (counter
 		}
 		counter := declared.Alteration{Kind: declared.SetCounter, Columns: []string{column.Name}, Next: 1}
 		for _, extra := range d.Extras {
-			if extra.Kind == declared.SetCounter && strings.EqualFold(extra.Columns[0], column.Name) {
+			if extra.Kind == declared.SetCounter && d.Column(extra.Columns[0]) == &d.Columns[i] {
 				counter.Next = extra.Next
 			}
 		}

@@ -7,7 +7,6 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
-	"strings"
 
 	"copyfan/fanout/declared"
 	"copyfan/fanout/ingest"
@@ -34,7 +33,7 @@ func (r rebuild) fillShadow(ctx context.Context, d declared.Definition, old *tar
 func (c *change) wouldLose(d declared.Definition, old, shadow *targets.Table) string {
 	for i, was := range old.Columns {
 		is := shadow.Columns[i]
-		switch changing := c.Kind == declared.SetDefault && strings.EqualFold(c.Columns[0], was.Name); {
+		switch changing := c.Kind == declared.SetDefault && targets.FindColumn(old.Columns, c.Columns[0]) == i; {
 		case was.Type.String() != is.Type.String() && cmp.Or(was.Declared, &was.Type).String() != cmp.Or(is.Declared, &is.Type).String():
 			return fmt.Sprintf("the type of column %q", was.Name)
 		case was.HasDefault && !is.HasDefault && !changing, was.Generated:

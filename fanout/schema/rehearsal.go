@@ -30,9 +30,9 @@ type rehearsedTable struct {
 
 // fillings are those that a dry run can make up without the target.
 func (t *rehearsedTable) fillings() (all []targets.Filling) {
-	for _, c := range t.made.Columns {
+	for i, c := range t.made.Columns {
 		if c.Default != nil && (c.Default.Kind == targets.Counter || c.Default.Kind == targets.RandomUUID) {
-			all = append(all, targets.Filling{Column: c.Name, Kind: c.Default.Kind})
+			all = append(all, targets.Filling{Column: t.table.Columns[i].Name, Kind: c.Default.Kind})
 		}
 	}
 	return all
@@ -97,6 +97,8 @@ func (r *Rehearsal) create(ctx context.Context, l *link.Link, c targets.CreateTa
 		column.NotNull = def.NotNull || slices.Contains(c.Key, def.Name)
 		entry.table.Columns = append(entry.table.Columns, column)
 	}
+	targets.MarkNamesakes(entry.table.Columns)
+	entry.table.Key = entry.table.Spelled(c.Key)
 	r.tables = append(r.tables, entry)
 	return nil
 }

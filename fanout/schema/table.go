@@ -86,7 +86,7 @@ func (t *Table) RowKey() (key []targets.Column) {
 		key = append(key, t.Columns[i])
 	}
 	for _, s := range t.Stored {
-		if len(s.Keys) > 0 || len(s.Key) != len(key) || s.KeyIn(key) == nil {
+		if len(s.Keys) > 0 || len(s.Key) != len(key) || (&targets.Table{Key: s.DeclaredNames(s.Key...)}).KeyIn(key) == nil {
 			return nil
 		}
 	}
@@ -158,7 +158,7 @@ func (s Stored) ColumnsFor(columns []targets.Column) ([]targets.Column, error) {
 	for n, c := range columns {
 		switch at := targets.FindColumn(s.Columns, c.Name); {
 		case s.Link.Schemaless:
-			stored[n] = targets.Column{Name: c.Name, Type: c.Type, NotNull: c.NotNull, HasDefault: c.HasDefault}
+			stored[n] = targets.Column{Name: c.Name, Exact: c.Exact, Type: c.Type, NotNull: c.NotNull, HasDefault: c.HasDefault}
 		case at >= 0:
 			stored[n] = s.Columns[at]
 		default:

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strings"
 
 	"copyfan/fanout/declared"
 	"copyfan/fanout/lock"
@@ -174,7 +173,7 @@ func (m *Mirror) reserve(ctx context.Context, name statement.Name) (_ schema.Des
 // mustRemake reports whether a change is one that no target is asked to make in place.
 func mustRemake(c *TableChange) (bool, error) {
 	key, err := keyOf(c.New.Shape)
-	if key.Columns != nil && c.Was.Key != nil && !slices.EqualFunc(key.Columns, c.Was.Key, strings.EqualFold) {
+	if key.Columns != nil && c.Was.Key != nil && !slices.Equal(c.Was.Spelled(key.Columns), c.Was.Spelled(c.Was.Key)) {
 		if old, _ := keyOf(c.Old.Shape); !slices.Equal(old.Columns, key.Columns) {
 			return true, err
 		}

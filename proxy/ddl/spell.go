@@ -226,13 +226,11 @@ func (sp speller) add(format string, args ...any) {
 
 // spelled returns columns as the client knows them.
 func (sp speller) spelled(columns ...string) (names []string) {
-	for _, name := range columns {
-		if i := targets.FindColumn(sp.t.Columns, name); i >= 0 {
-			name = sp.t.Columns[i].Name
-		}
+	for _, name := range sp.t.Spelled(columns) {
+		c, _ := sp.t.Column(name)
 		if def := sp.definition.Column(name); def != nil {
 			name = def.Name
-		} else if lower := strings.ToLower(name); sp.words[lower] && !sp.words[`"`+name] {
+		} else if lower := strings.ToLower(name); sp.words[lower] && !sp.words[`"`+name] && c.Exact == "" {
 			name = lower
 		}
 		names = append(names, name)

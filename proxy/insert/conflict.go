@@ -36,9 +36,9 @@ type constant struct {
 // planConflict checks a clause against the table. It comes before a query is planned, which may hand the parameters over.
 func planConflict(s *scope.Scope, t scope.Table, clause statement.OnConflict, p *expr.Parameters) (conflict, error) {
 	c := conflict{action: clause.Action, keyOnly: clause.Key != nil && clause.Action == targets.ConflictSkip, copied: slices.Clone(clause.Update)}
-	key := folded(t.Key)
+	key := setOf(t, t.Key)
 	declines := func() bool { return !t.Open && s.Workbench.Available() == nil }
-	if clause.Key != nil && !slices.Equal(folded(clause.Key), key) {
+	if clause.Key != nil && !slices.Equal(setOf(t, clause.Key), key) {
 		if declines() {
 			return c, scope.ForWorkbench("ON CONFLICT on other columns than the key")
 		}
@@ -47,7 +47,7 @@ func planConflict(s *scope.Scope, t scope.Table, clause statement.OnConflict, p 
 	}
 	replaces := slices.ContainsFunc(t.Stored, func(stored schema.Stored) bool { return stored.Link.ReplacesRows() })
 	if replaces && c.action == targets.ConflictUpdate && declines() {
-		c.whole = slices.DeleteFunc(targets.Names(t.Columns), func(name string) bool { return slices.Contains(key, strings.ToLower(name)) })
+		c.whole = slices.DeleteFunc(targets.Names(t.Columns), func(name string) bool { return slices.Contains(key, name) })
 	}
 	for _, set := range clause.Set {
 		columns, err := t.Pick([]string{set.Column})
@@ -57,7 +57,7 @@ func planConflict(s *scope.Scope, t scope.Table, clause statement.OnConflict, p 
 		if err != nil {
 			return c, err
 		}
-		if slices.Contains(key, strings.ToLower(set.Column)) {
+		if slices.Contains(key, columns[0].Name) {
 			return c, pgerr.Unsupported("DO UPDATE that changes a row's key", "Delete the row, and insert it with its new key.")
 		}
 		c.constants = append(c.constants, constant{columns[0], set.Value})
@@ -65,13 +65,9 @@ func planConflict(s *scope.Scope, t scope.Table, clause statement.OnConflict, p 
 	return c, nil
 }
 
-// folded returns names as a set, with no regard to case.
-func folded(names []string) (set []string) {
-	for _, name := range names {
-		set = append(set, strings.ToLower(name))
-	}
-	slices.Sort(set)
-	return slices.Compact(set)
+// setOf returns some of a table's columns as a set.
+func setOf(t scope.Table, names []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(t.Spelled(names))))
 }
 
 // fit checks the clause against the inserted columns. given returns the expressions that rows have in the i'th, with nil for one that is not known.

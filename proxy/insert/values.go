@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 	"slices"
-	"strings"
 
 	"copyfan/fanout/ingest"
 	"copyfan/internal/pgerr"
@@ -25,7 +24,7 @@ func Values(ctx context.Context, s *scope.Scope, st statement.Insert, p *expr.Pa
 	}
 	list, err := planList(t, st)
 	if err == nil {
-		list.leaveOutDefaults(t.Key)
+		list.leaveOutDefaults(t.Spelled(t.Key))
 		err = list.infer(p)
 	}
 	if err != nil {
@@ -74,7 +73,7 @@ func planList(t scope.Table, st statement.Insert) (*valueList, error) {
 // leaveOutDefaults drops the columns of a key that every row gives DEFAULT, which the batch path could not take.
 func (list *valueList) leaveOutDefaults(key []string) {
 	for i := len(list.columns) - 1; i >= 0 && len(list.columns) > 1; i-- {
-		inKey := slices.Contains(folded(key), strings.ToLower(list.columns[i].Name))
+		inKey := slices.Contains(key, list.columns[i].Name)
 		if inKey && !slices.ContainsFunc(list.at(list.positions[i]), isValue) {
 			list.columns, list.positions = slices.Delete(list.columns, i, i+1), slices.Delete(list.positions, i, i+1)
 		}

@@ -43,6 +43,11 @@ func (t Table) Column(name string) (targets.Column, error) {
 	return picked[0], nil
 }
 
+// Spelled returns some names as the table spells its columns.
+func (t Table) Spelled(names []string) []string {
+	return (&targets.Table{Columns: t.Columns}).Spelled(names)
+}
+
 // ConstraintFact begins the key of a table's fact that a name is taken, and by what kind of constraint.
 const ConstraintFact = "constraint "
 

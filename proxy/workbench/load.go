@@ -98,6 +98,7 @@ func (s *Session) Table(ctx context.Context, in *scope.Scope, name statement.Nam
 	for _, c := range shape.Columns {
 		t.Columns = append(t.Columns, targets.Column{Name: c.Name, Type: c.Type(), Generated: c.Generated, HasDefault: c.Default != "" || c.Sequence != nil})
 	}
+	targets.MarkNamesakes(t.Columns)
 	return t, nil
 }
 

@@ -26,6 +26,7 @@ func (*Target) Preview(_ context.Context, change targets.Change) (*targets.Table
 		applyLimits(&column)
 		table.Columns = append(table.Columns, column)
 	}
+	targets.MarkNamesakes(table.Columns)
 	_, err := withRowID(c)
 	return table, err
 }

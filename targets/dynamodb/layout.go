@@ -122,6 +122,7 @@ func (l *layout) table() *targets.Table {
 	t := &targets.Table{Name: targets.Name{Table: l.name}}
 	if l.declared != nil {
 		t.Columns, t.Key = l.declared.columns(), l.declared.Key
+		targets.MarkNamesakes(t.Columns)
 		return t
 	}
 	t.Key = l.key

@@ -170,7 +170,7 @@ func (a *alteration) setDefault(change targets.SetDefault) error {
 	if counter && !c.NotNull {
 		a.guards = append(a.guards, guard{plain.Ident(c.Name) + " IS NULL", unsupported("AUTO_INCREMENT would replace the NULLs in column %q", c.Name)})
 	}
-	sql, err := columnDefinition(targets.ColumnDef{Name: c.Name, Type: c.Type, NotNull: c.NotNull, Default: change.Default}, c.columnType)
+	sql, err := columnDefinition(c.Definition(change.Default), c.columnType)
 	a.add("MODIFY " + sql)
 	return err
 }

@@ -28,7 +28,7 @@ func (x *tx) Apply(ctx context.Context, change targets.Change) error {
 	return x.run(ctx, func(ctx context.Context) error {
 		switch c := change.(type) {
 		case targets.CreateTable:
-			return x.createTable(ctx, c)
+			return x.createTable(ctx, c.Unambiguous())
 		case targets.DropTable:
 			if err := sqltext.CheckUnreferenced(c.Table); err != nil {
 				return err

@@ -69,7 +69,8 @@ func (c *column) resolve() {
 	c.HasDefault = c.HasDefault || c.counter()
 	c.storage, c.Type = c.nearest()
 	// A memo outlives an ALTER TABLE that repeats the comment, so it counts only while it fits.
-	if memo, ok := sqltext.ParseMemo(c.comment); ok && c.holds(memo.Type) {
+	memo, ok := sqltext.ParseMemo(c.comment)
+	if c.Exact = memo.Exact; ok && c.holds(memo.Type) {
 		c.Type, c.created = memo.Type, true
 	}
 	if c.storage == asBinary || c.storage == asText && c.unicode() && !strings.HasSuffix(c.dataType, "char") {

@@ -126,7 +126,7 @@ func columnDefinition(c targets.ColumnDef, mysqlType string) (string, error) {
 		}
 		sql += " DEFAULT " + expression
 	}
-	return sql + " COMMENT " + plain.Text(memoComment(c.Type)), nil
+	return sql + " COMMENT " + plain.Text(memoComment(c)), nil
 }
 
 // storedAs is the column that a definition will make, as far as spelling its values needs.
@@ -182,18 +182,19 @@ func now(t value.Type) string {
 	return fmt.Sprintf("(UTC_TIMESTAMP(%d))", digits)
 }
 
-// memoComment spells a type's memo within what a comment can hold: utf8mb3, and 1,024 characters.
-func memoComment(t value.Type) string {
+// memoComment spells a column's memo within what a comment can hold: utf8mb3, and 1,024 characters.
+func memoComment(c targets.ColumnDef) string {
 	var comment strings.Builder
-	for _, r := range (sqltext.Memo{Type: t}).String() {
+	for _, r := range (sqltext.Memo{Type: c.Type, Exact: c.Exact}).String() {
 		if high, low := utf16.EncodeRune(r); high != utf8.RuneError {
 			fmt.Fprintf(&comment, `\u%04x\u%04x`, high, low)
 		} else {
 			comment.WriteRune(r)
 		}
 	}
-	if t.Kind == value.Enum && utf8.RuneCountInString(comment.String()) > maxCommentChars {
-		return memoComment(value.Type{Kind: value.Other, Name: t.Name, Array: t.Array})
+	if t := c.Type; t.Kind == value.Enum && utf8.RuneCountInString(comment.String()) > maxCommentChars {
+		c.Type = value.Type{Kind: value.Other, Name: t.Name, Array: t.Array}
+		return memoComment(c)
 	}
 	return comment.String()
 }

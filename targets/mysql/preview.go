@@ -21,6 +21,7 @@ func (t *Target) Preview(ctx context.Context, change targets.Change) (*targets.T
 		return nil, err
 	}
 	defer s.release()
+	c = c.Unambiguous()
 	items, err := s.tableItems(c, false)
 	if err := cmp.Or(checkName(c.Table.Table), err); err != nil {
 		return nil, err
@@ -29,7 +30,7 @@ func (t *Target) Preview(ctx context.Context, change targets.Change) (*targets.T
 	for i, def := range c.Columns {
 		mysqlType := strings.Fields(strings.TrimPrefix(items[i], plain.Ident(def.Name)))[0]
 		stored := storedAs(def.Type, mysqlType)
-		stored.Column, stored.server, stored.comment = def.Column(def.Type), l.server, memoComment(def.Type)
+		stored.Column, stored.server, stored.comment = def.Column(def.Type), l.server, memoComment(def)
 		stored.octets = math.MaxInt32
 		_, _ = fmt.Sscanf(strings.TrimPrefix(stored.columnType, stored.dataType), "(%d,%d", &stored.precision, &stored.scale)
 		if stored.chars = int64(stored.precision); stored.storage == asText {

@@ -135,6 +135,7 @@ func ReadCatalog(ctx context.Context, r Runner, q CatalogQuery) (*Catalog, error
 			c.addColumn(row)
 		}
 	}
+	targets.MarkNamesakes(c.Table.Columns)
 	for _, row := range results[2].Rows {
 		switch first, _, _ := strings.Cut(row[0], " "); {
 		case q.KeyTwin != "" && strings.HasPrefix(row[3], q.KeyTwin):

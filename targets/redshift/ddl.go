@@ -19,7 +19,7 @@ func (tx *transaction) Apply(ctx context.Context, change targets.Change) error {
 	case targets.CreateSchema:
 		return tx.exec(ctx, "CREATE SCHEMA IF NOT EXISTS "+dialect.Ident(fold(c.Schema)))
 	case targets.CreateTable:
-		sql, err := createTable(c)
+		sql, err := createTable(c.Unambiguous())
 		if err != nil {
 			return err
 		}
@@ -61,14 +61,15 @@ func (tx *transaction) exec(ctx context.Context, sql string) error {
 	}})
 }
 
-// createTable spells the table, and a comment on each column whose type the catalog would not give back.
+// createTable spells the table, and a comment on each column whose type or name the catalog would not give back.
 func createTable(c targets.CreateTable) (string, error) {
 	table := dialect.Table(targets.Name{Schema: fold(c.Table.Schema), Table: fold(c.Table.Table)})
 	var parts []string
 	var comments strings.Builder
 	for _, column := range c.Columns {
 		name, stored := dialect.Ident(fold(column.Name)), storedAs(column.Type)
-		declared := declaration{Memo: sqltext.Memo{Type: column.Type}, RandomUUID: column.Default != nil && column.Default.Kind == targets.RandomUUID}
+		declared := declaration{Memo: sqltext.Memo{Type: column.Type, Exact: column.Exact}}
+		declared.RandomUUID = column.Default != nil && column.Default.Kind == targets.RandomUUID
 		definition, err := withDefault(stored, column)
 		if err != nil {
 			return "", err
@@ -77,7 +78,7 @@ func createTable(c targets.CreateTable) (string, error) {
 			definition += " NOT NULL"
 		}
 		parts = append(parts, name+" "+definition)
-		if stored == plainTypes[column.Type.Kind] && strings.HasPrefix(definition, stored) && !column.Type.Scaled {
+		if stored == plainTypes[column.Type.Kind] && strings.HasPrefix(definition, stored) && !column.Type.Scaled && column.Exact == "" {
 			continue
 		}
 		fmt.Fprintf(&comments, "; COMMENT ON COLUMN %s.%s IS %s", table, name, quote(declared.comment()))

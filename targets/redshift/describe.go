@@ -68,6 +68,7 @@ func describe(ctx context.Context, r pgfamily.Runner, name targets.Name) (*targe
 	for _, c := range columns {
 		table.Columns = append(table.Columns, c.Column)
 	}
+	targets.MarkNamesakes(table.Columns)
 	table.Key = sqltext.FirstKey(table.Columns, keys)
 	// Text that differs only in trailing blanks, or by a collation, is one key to Redshift.
 	table.OrderMatters = len(furtherKeys(keys, table)) > 0 || slices.ContainsFunc(table.Columns, func(c targets.Column) bool {
@@ -153,7 +154,7 @@ func readColumn(row []string) catalogColumn {
 	c.Type, c.MaxBytes = catalogType(typeName, number(row[3]), number(row[4]), number(row[5]))
 	if declared, ok := parseComment(comment); ok {
 		declared.declare(&c.Column)
-		c.randomUUID = declared.RandomUUID
+		c.Exact, c.randomUUID = declared.Exact, declared.RandomUUID
 	}
 	return c
 }

@@ -15,6 +15,7 @@ func (*Target) Preview(ctx context.Context, change targets.Change) (*targets.Tab
 	case targets.CreateIndex, targets.AddForeignKey, targets.DropConstraint, targets.SetCounter:
 		return nil, new(transaction).Apply(ctx, change) // which has no connection, and only words the refusal
 	case targets.CreateTable:
+		c = c.Unambiguous()
 		table := &targets.Table{Name: c.Table, Key: c.Key}
 		for _, def := range c.Columns {
 			name, sizes, _ := strings.Cut(strings.Replace(storedAs(def.Type), "varchar", "character varying", 1), "(")

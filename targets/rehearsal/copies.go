@@ -19,9 +19,9 @@ func definition(ctx context.Context, r targets.Reader, table *targets.Table) (cr
 	if ok && !table.Missing {
 		fillings, err = defaulter.Fillings(ctx, table)
 	}
-	create.Key = table.Key
+	create.Key = table.DeclaredNames(table.Key...)
 	for _, c := range table.Columns {
-		def := targets.ColumnDef{Name: c.Name, Type: *cmp.Or(c.Declared, &c.Type), NotNull: c.NotNull && !c.Generated}
+		def := targets.ColumnDef{Name: c.DeclaredName(), Type: *cmp.Or(c.Declared, &c.Type), NotNull: c.NotNull && !c.Generated}
 		switch i := slices.IndexFunc(fillings, func(f targets.Filling) bool { return f.Column == c.Name }); {
 		case i < 0 || fillings[i].Kind == targets.Volatile: // drawing that could have an effect
 			def.NotNull = def.NotNull && !c.HasDefault
@@ -72,9 +72,9 @@ func (x *tx) copy(
 		}
 	}
 	for _, c := range u.columns {
-		i := slices.IndexFunc(create.Columns, func(def targets.ColumnDef) bool { return strings.EqualFold(def.Name, c.Name) })
-		if i < 0 {
-			create.Columns = append(create.Columns, targets.ColumnDef{Name: c.Name, Type: c.Type})
+		is := func(def targets.ColumnDef) bool { return targets.FindColumn([]targets.Column{c}, def.Name) == 0 }
+		if !slices.ContainsFunc(create.Columns, is) {
+			create.Columns = append(create.Columns, targets.ColumnDef{Name: c.DeclaredName(), Type: c.Type})
 		}
 	}
 	if err := to.Apply(ctx, create); pgerr.Is(err, pgerr.DuplicateTable) { // while it waited for the store's lock
@@ -100,7 +100,7 @@ func (x *tx) copy(
 // lacks reports whether a stored table is missing, or lacks a column of the use.
 func (u use) lacks(stored *targets.Table) bool {
 	return stored == nil || slices.ContainsFunc(u.columns, func(c targets.Column) bool {
-		return targets.FindColumn(stored.Columns, c.Name) < 0
+		return targets.FindColumn(stored.Columns, c.DeclaredName()) < 0
 	})
 }
 

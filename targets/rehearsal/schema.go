@@ -5,6 +5,7 @@ import (
 	"context"
 	"reflect"
 	"slices"
+	"strings"
 
 	"copyfan/internal/pgerr"
 	"copyfan/targets"
@@ -69,7 +70,7 @@ func (x *tx) Describe(ctx context.Context, name targets.Name) (*targets.Table, e
 		table.Referrers = append(table.Referrers, r)
 	}
 	for _, c := range s.stored.Columns {
-		if i := targets.FindColumn(table.Columns, c.Name); i >= 0 && c.HasDefault {
+		if i := targets.FindColumn(table.Columns, c.DeclaredName()); i >= 0 && c.HasDefault {
 			table.Columns[i].HasDefault = true
 		}
 	}
@@ -132,7 +133,8 @@ func (x *tx) apply(ctx context.Context, change targets.Change) error {
 	mapped.Set(reflect.ValueOf(change))
 	for description, field := range mapped.Fields() {
 		name, isName := reflect.TypeAssert[targets.Name](field)
-		if table, _ := reflect.TypeAssert[*targets.Table](field); table != nil {
+		table, _ := reflect.TypeAssert[*targets.Table](field)
+		if table != nil {
 			name = table.Name
 		} else if !isName {
 			continue
@@ -145,6 +147,9 @@ func (x *tx) apply(ctx context.Context, change targets.Change) error {
 			field.Set(reflect.ValueOf(s.local))
 		} else {
 			field.Set(reflect.ValueOf(cmp.Or(s.stored, &targets.Table{Name: s.local})))
+		}
+		if table != nil && s.stored != nil {
+			respell(mapped, strings.TrimPrefix(description.Name, "Table"), table, s.stored)
 		}
 		if description.Name == "Table" {
 			names = append(names, name)
@@ -159,6 +164,16 @@ func (x *tx) apply(ctx context.Context, change targets.Change) error {
 		err = x.follow(ctx, names[i], reshapes)
 	}
 	return err
+}
+
+// respell gives the store's names to the columns of a table, in the fields of a change that begin with a prefix.
+func respell(change reflect.Value, prefix string, table, stored *targets.Table) {
+	if field := change.FieldByName(prefix + "Column"); field.IsValid() {
+		field.SetString(namesIn(stored, table, field.String())[0])
+	}
+	if field := change.FieldByName(prefix + "Columns"); field.IsValid() {
+		field.Set(reflect.ValueOf(namesIn(stored, table, field.Interface().([]string)...)))
+	}
 }
 
 // follow comes after a change to a table.

@@ -35,8 +35,28 @@ func (x *tx) Write(ctx context.Context, p targets.Plan, rows targets.Rows) (targ
 
 func (x *tx) inStore(p targets.Plan, stored *targets.Table) (targets.Plan, error) {
 	spec := p.(*plan).spec
-	spec.Table, spec.Columns = stored, p.Columns()
+	spec.UpdateColumns, spec.Set = spec.Table.DeclaredNames(spec.UpdateColumns...), slices.Clone(spec.Set)
+	spec.Table, spec.Columns = stored, columnsIn(stored, p.Columns()...)
+	for i, a := range spec.Set {
+		spec.Set[i].Column = columnsIn(stored, a.Column)[0]
+	}
 	return x.target.Store.Plan(spec)
+}
+
+// namesIn returns the names that one table has for some columns of another. They differ where only one of the two numbers namesakes.
+func namesIn(to, from *targets.Table, names ...string) []string {
+	return to.Spelled(from.DeclaredNames(names...))
+}
+
+// columnsIn gives some columns the names that they have in the store.
+func columnsIn(stored *targets.Table, columns ...targets.Column) []targets.Column {
+	columns = slices.Clone(columns)
+	for i, c := range columns {
+		if c.Exact != "" {
+			columns[i].Name = stored.Spelled([]string{c.Exact})[0]
+		}
+	}
+	return columns
 }
 
 func useOf(q *targets.Query) use {
@@ -54,6 +74,10 @@ func useOf(q *targets.Query) use {
 }
 
 func (x *tx) queryIn(q targets.Query, stored *targets.Table) (_ targets.Query, err error) {
+	q.Columns, q.Where = columnsIn(stored, q.Columns...), slices.Clone(q.Where)
+	for i, c := range q.Where {
+		q.Where[i].Column = columnsIn(stored, c.Column)[0]
+	}
 	if q.Table = stored; q.Among != nil {
 		q.Among = new(*q.Among)
 		q.Among.Plan, err = x.inStore(q.Among.Plan, stored)
@@ -99,6 +123,9 @@ func (x *tx) Count(ctx context.Context, q targets.Query) (count int64, err error
 func (x *tx) Fillings(ctx context.Context, table *targets.Table) (fillings []targets.Filling, err error) {
 	err = x.read(ctx, use{table: table}, func(r storeTx, stored *targets.Table) error {
 		fillings, err = r.Fillings(ctx, stored)
+		for i, f := range fillings {
+			fillings[i].Column = namesIn(table, stored, f.Column)[0]
+		}
 		return err
 	})
 	return fillings, err
@@ -107,7 +134,7 @@ func (x *tx) Fillings(ctx context.Context, table *targets.Table) (fillings []tar
 // Draw implements targets.Defaulter.
 func (x *tx) Draw(ctx context.Context, table *targets.Table, column targets.Column, n int) (drawn *targets.Batch, err error) {
 	err = x.read(ctx, use{table: table}, func(r storeTx, stored *targets.Table) error {
-		drawn, err = r.Draw(ctx, stored, column, n)
+		drawn, err = r.Draw(ctx, stored, columnsIn(stored, column)[0], n)
 		return err
 	})
 	return drawn, err
@@ -115,5 +142,7 @@ func (x *tx) Draw(ctx context.Context, table *targets.Table, column targets.Colu
 
 // Advance implements targets.Defaulter.
 func (x *tx) Advance(ctx context.Context, table *targets.Table, column string, next int64) error {
-	return x.read(ctx, use{table: table}, func(r storeTx, stored *targets.Table) error { return r.Advance(ctx, stored, column, next) })
+	return x.read(ctx, use{table: table}, func(r storeTx, stored *targets.Table) error {
+		return r.Advance(ctx, stored, namesIn(stored, table, column)[0], next)
+	})
 }

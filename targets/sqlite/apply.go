@@ -38,6 +38,7 @@ func (x *tx) apply(ctx context.Context, change targets.Change) (err error) {
 		if c.Table.Schema != "" && c.Table.Schema != "main" {
 			return pgerr.New(pgerr.InvalidSchemaName, "SQLite has no schema %q", c.Table.Schema)
 		}
+		c = c.Unambiguous()
 		if _, err = x.exec(ctx, createTable(c)); err == nil {
 			err = x.addTwin(ctx, c.Table, c.Table.Table, c.Key)
 		}
@@ -82,7 +83,7 @@ const (
 )
 
 func columnDefinition(c targets.ColumnDef) string {
-	memo := sqltext.Memo{Type: c.Type, Counter: c.Default != nil && c.Default.Kind == targets.Counter}
+	memo := sqltext.Memo{Type: c.Type, Exact: c.Exact, Counter: c.Default != nil && c.Default.Kind == targets.Counter}
 	sql := "\n  " + dialect.Ident(c.Name) + " " + typeName(c.Type) + " /*" + memo.String() + "*/"
 	if c.NotNull {
 		sql += " NOT NULL"
@@ -181,7 +182,7 @@ func (x *tx) setDefault(ctx context.Context, c targets.SetDefault) error {
 		return pgerr.New(pgerr.FeatureNotSupported, "SQLite can change the default only of a column that was created through copyfan")
 	}
 	column := table.Columns[i]
-	stored.items[i] = columnDefinition(targets.ColumnDef{Name: column.Name, Type: column.Type, NotNull: column.NotNull, Default: c.Default})
+	stored.items[i] = columnDefinition(column.Definition(c.Default))
 	return x.redefine(ctx, table.Name, stored)
 }
 

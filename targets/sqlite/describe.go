@@ -81,7 +81,7 @@ func (d *describer) readColumns(ctx context.Context) error {
 		FROM pragma_table_xinfo(` + d.name + `) WHERE hidden <> 1 ORDER BY cid`
 	return sqltext.Each(ctx, d.q, query, func() error {
 		memo, ours := d.stored.memo(position)
-		c.Type = memo.Type
+		c.Type, c.Exact = memo.Type, memo.Exact
 		if !ours {
 			c.Type = nearestType(declared)
 		}

@@ -12,6 +12,8 @@ const memoPrefix = "copyfan:v1 "
 // Memo is what a target keeps in the comment of a column that CreateTable made.
 type Memo struct {
 	Type value.Type `json:"type"`
+	// Exact is as in targets.Column.
+	Exact string `json:"exact,omitempty"`
 	// Counter is set on a serial column that the target cannot number by itself.
 	Counter bool `json:"counter,omitempty"`
 }
