@@ -70,6 +70,7 @@ func TestRebuildSparesATableThatOthersChanged(t *testing.T) {
 	s := open(t, dsql)
 	for _, columns := range []string{
 		"id int, v numeric(6,4)", "id int, v numeric(6,2) DEFAULT 1", "id int, v numeric(6,2) NOT NULL", "id int, v numeric(6,2) UNIQUE",
+		"id int, v numeric(6,2) CHECK (v > 0)", "id int, v numeric(6,2), UNIQUE NULLS NOT DISTINCT (id)",
 	} {
 		s.run("DROP TABLE IF EXISTS things; CREATE TABLE things (id int, v numeric(6,2))")
 		const state = `\d things` + "\nSELECT * FROM things; SELECT indexname FROM pg_indexes WHERE tablename = 'things'"

@@ -51,6 +51,9 @@ func TestScripts(t *testing.T) {
 					}
 				})
 			}
+			if additions[kind.Name] != nil {
+				t.Run("added", func(t *testing.T) { site.keepsWhatWasAdded(t, kind) })
+			}
 			if status := site.Stop(); status != 0 {
 				t.Errorf("copyfan exited with %d", status)
 			}

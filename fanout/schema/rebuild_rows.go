@@ -23,14 +23,23 @@ func (r rebuild) fillShadow(ctx context.Context, d declared.Definition, old *tar
 	if err != nil {
 		return err
 	}
-	if lost := c.wouldLose(d, old, shadow); lost != "" {
+	lost := c.wouldLose(old, shadow)
+	if lost == "" {
+		err = r.link.Read(ctx, func(tx targets.Reader) (err error) {
+			lost, err = addedRule(ctx, tx, old, d)
+			return err
+		})
+	}
+	if err != nil {
+		return err
+	} else if lost != "" {
 		return c.cannotRebuild(pgerr.New(pgerr.FeatureNotSupported, "%s needs the table to be rebuilt", c), lost+" did not come through copyfan, and would be lost")
 	}
 	return r.fill(ctx, old, shadow)
 }
 
-// wouldLose names something that others have given the old table, and that its shadow lacks.
-func (c *change) wouldLose(d declared.Definition, old, shadow *targets.Table) string {
+// wouldLose names something that others have given a column of the old table, and that its shadow lacks.
+func (c *change) wouldLose(old, shadow *targets.Table) string {
 	for i, was := range old.Columns {
 		is := shadow.Columns[i]
 		switch changing := c.Kind == declared.SetDefault && targets.FindColumn(old.Columns, c.Columns[0]) == i; {
@@ -41,10 +50,6 @@ func (c *change) wouldLose(d declared.Definition, old, shadow *targets.Table) st
 		case was.NotNull && !is.NotNull:
 			return fmt.Sprintf("the NOT NULL of column %q", was.Name)
 		}
-	}
-	hasMoreKeys := old.OrderMatters && !shadow.OrderMatters || old.Key != nil && !slices.Equal(old.Key, shadow.Key)
-	if hasMoreKeys && !slices.ContainsFunc(d.Extras, func(a declared.Alteration) bool { return a.Unique }) {
-		return "a unique key"
 	}
 	return ""
 }

@@ -153,7 +153,7 @@ func (m *Mirror) checkTable(ctx context.Context, c *TableChange) (err error) {
 			"Change the table there. copyfan would have to make it again, and knows too little of it.")
 	}
 	if c.Remade {
-		return checkNothingAdded(c)
+		return m.checkNothingAdded(ctx, c)
 	}
 	return nil
 }

@@ -1,44 +1,48 @@
 package ddl
 
 import (
-	"slices"
+	"context"
 
-	"copyfan/fanout/schema"
+	"copyfan/fanout/declared"
 	"copyfan/internal/pgerr"
 	"copyfan/proxy/statement"
 	"copyfan/targets"
-	"copyfan/targets/value"
 )
 
-// checkNothingAdded refuses to remake a table whose target is known to hold a rule that copyfan did not give it,
+// checkNothingAdded refuses to remake a table whose target holds a rule that copyfan did not give it,
 // as the new table would store rows that the old one refused.
-func checkNothingAdded(c *TableChange) error {
-	declared, err := c.Old.Shape.Parsed()
+func (m *Mirror) checkNothingAdded(ctx context.Context, c *TableChange) error {
+	carried, err := c.Old.Shape.definition()
 	if err != nil {
 		return err
 	}
-	declaresUnique := slices.ContainsFunc(declared, func(k statement.Constraint) bool { return k.Kind == statement.Unique })
-	for _, stored := range c.Was.Stored {
-		var added string
-		switch {
-		case stored.Triggered:
-			added = "a trigger"
-		case stored.Checked:
-			added = "a CHECK constraint"
-		case stored.OrderMatters && !declaresUnique && !keyMayMerge(stored):
-			added = "a unique key"
-		default:
-			continue
-		}
-		return pgerr.Unsupported("this change to "+c.Was.Name+", which was given "+added+" directly in target "+stored.Link.Name,
-			"copyfan would have to make the table again, without it. Drop it there, make the change, and add it again.")
+	added, target, err := m.Txn.Catalog.Added(ctx, c.Was.Table, carried)
+	if added == "" {
+		return err
 	}
-	return nil
+	return pgerr.Unsupported("this change to "+c.Was.Name+", which was given "+added+" directly in target "+target,
+		"copyfan would have to make the table again, without it. Take it away there, make the change, and add it again.")
 }
 
-// keyMayMerge reports whether a key's own type could be why OrderMatters is set.
-func keyMayMerge(stored schema.Stored) bool {
-	return slices.ContainsFunc(stored.Columns, func(c targets.Column) bool {
-		return slices.Contains(stored.Key, c.Name) && c.Type.Is(value.Text, value.Varchar, value.Other)
-	})
+// definition returns what a target may be given of the table. Of a default it tells only that there is one.
+func (s *Shape) definition() (d declared.Definition, _ error) {
+	for _, c := range s.Columns {
+		def := targets.ColumnDef{Name: c.Name, Type: c.Type(), NotNull: c.NotNull}
+		if c.Default != "" || c.Sequence != nil {
+			def.Default = &targets.Default{Kind: targets.Volatile}
+		}
+		d.Columns = append(d.Columns, def)
+	}
+	constraints, err := s.Parsed()
+	for _, k := range constraints {
+		switch {
+		case k.Kind == statement.PrimaryKey:
+			d.Key = k.Columns
+		case k.Kind == statement.ForeignKey:
+			d.Extras = append(d.Extras, declared.Alteration{Kind: declared.AddForeignKey, Columns: k.Columns})
+		case k.Kind == statement.Unique && k.Obstacle == "":
+			d.Extras = append(d.Extras, declared.Alteration{Kind: declared.AddIndex, Columns: k.Columns, Unique: true})
+		}
+	}
+	return d, err
 }

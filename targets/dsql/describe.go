@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 
 	"copyfan/internal/pgerr"
@@ -73,6 +74,15 @@ func (t *tx) Describe(ctx context.Context, name targets.Name) (*targets.Table, e
 // References implements targets.ReferenceLister.
 func (t *tx) References(ctx context.Context, parent *targets.Table) ([]targets.Reference, error) {
 	return pgfamily.References(ctx, t.target.DB, relation(parent.Name), relation(parent.Name))
+}
+
+// Rules implements targets.RuleLister.
+func (t *tx) Rules(ctx context.Context, table *targets.Table) ([]targets.Rule, error) {
+	rules, err := pgfamily.Rules(ctx, t.target.DB, relation(table.Name), "NOT indnullsnotdistinct", "")
+	return slices.DeleteFunc(rules, func(r targets.Rule) bool {
+		own := slices.ContainsFunc([]string{labelPrefix, keyTwinPrefix, twinPrefix}, func(p string) bool { return strings.HasPrefix(r.Name, p) })
+		return own || r.Kind == targets.UniqueKey && slices.Equal(r.Columns, []string{rowID.Name})
+	}), err
 }
 
 const (

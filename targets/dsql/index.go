@@ -15,7 +15,7 @@ import (
 
 // A twin is a second unique index of a key that is stored as text, by the expressions that
 // make equal values equal. That of the primary key is named by this and the table's label.
-const keyTwinPrefix = "copyfan_key_"
+const keyTwinPrefix, twinPrefix = "copyfan_key_", "copyfan_twin_"
 
 // twinOf returns the expressions of a key's twin, or "" if it needs none.
 func twinOf(columns []targets.Column, key []string) string {
@@ -25,7 +25,7 @@ func twinOf(columns []targets.Column, key []string) string {
 // twinName names the twin of a unique index.
 func twinName(index string) string {
 	sum := sha256.Sum256([]byte(index))
-	return fmt.Sprintf("copyfan_twin_%x", sum[:12])
+	return fmt.Sprintf("%s%x", twinPrefix, sum[:12])
 }
 
 // madeUpName names an index or a constraint, so that it can be dropped if its job fails.

@@ -147,13 +147,18 @@ func (l *layout) finish() {
 	}
 	var keys [][]string
 	for _, ix := range l.indexes {
-		if ix.unique && !strings.HasPrefix(ix.name, twinPrefix) && (ix.name != "PRIMARY" || !l.hasHiddenKey) {
+		if l.isKey(ix) {
 			keys = append(keys, ix.columns)
 			l.table.OrderMatters = l.table.OrderMatters || ix.partial || slices.ContainsFunc(ix.columns, l.mergesKeys)
 		}
 	}
 	l.table.Key = sqltext.FirstKey(l.table.Columns, keys)
 	l.table.OrderMatters = l.table.OrderMatters || len(keys) > 1 || len(keys) == 1 && l.table.Key == nil
+}
+
+// isKey reports whether an index is unique, and neither a twin nor MySQL's own.
+func (l *layout) isKey(ix index) bool {
+	return ix.unique && !strings.HasPrefix(ix.name, twinPrefix) && (ix.name != "PRIMARY" || !l.hasHiddenKey)
 }
 
 // mergesKeys reports whether MySQL holds two values of a column equal that PostgreSQL would not.

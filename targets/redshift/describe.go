@@ -91,6 +91,19 @@ func readKeys(ctx context.Context, r pgfamily.Runner, name targets.Name, columns
 	return keys, nil
 }
 
+// Rules implements targets.RuleLister. Redshift enforces none, but loads keep its unique keys.
+func (tx *transaction) Rules(ctx context.Context, table *targets.Table) (rules []targets.Rule, _ error) {
+	name, columns, err := readColumns(ctx, tx.target.db, table.Name)
+	if err != nil {
+		return nil, err
+	}
+	keys, err := readKeys(ctx, tx.target.db, name, columns)
+	for _, key := range keys {
+		rules = append(rules, targets.Rule{Kind: targets.UniqueKey, Name: "on " + strings.Join(key, ", "), Columns: key})
+	}
+	return rules, err
+}
+
 // furtherKeys are those that a check of the table's key does not cover.
 func furtherKeys(keys [][]string, table *targets.Table) [][]string {
 	return slices.DeleteFunc(slices.Clone(keys), func(key []string) bool { return slices.Equal(key, table.Key) })

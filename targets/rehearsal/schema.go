@@ -79,6 +79,20 @@ func (x *tx) Describe(ctx context.Context, name targets.Name) (*targets.Table, e
 	return &table, nil
 }
 
+// Rules implements targets.RuleLister, for a table that the rehearsal has not reshaped.
+func (x *tx) Rules(ctx context.Context, table *targets.Table) (rules []targets.Rule, _ error) {
+	if s, err := x.locate(ctx, table.Name); err != nil || s.departed {
+		return nil, err
+	}
+	err := targets.WithReader(ctx, x.target.actual, "", func(r targets.Reader) (err error) {
+		if lister, ok := r.(targets.RuleLister); ok {
+			rules, err = lister.Rules(ctx, table)
+		}
+		return err
+	})
+	return rules, err
+}
+
 // preview describes a table of the store as the real target would, had it created it.
 func (x *tx) preview(ctx context.Context, stored *targets.Table) (*targets.Table, error) {
 	table := *stored

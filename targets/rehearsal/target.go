@@ -142,7 +142,7 @@ func (t *Target) Begin(ctx context.Context, opts targets.TxOptions) (targets.Tx,
 	}
 	x := &tx{storeTx: inner.(storeTx), target: t}
 	if opts.Load != "" && t.lacksSavepoints(ctx) {
-		return withoutSavepoints{x, x, x}, nil
+		return withoutSavepoints{x, x, x, x}, nil
 	}
 	return x, nil
 }
@@ -151,6 +151,7 @@ type withoutSavepoints struct {
 	targets.Tx
 	targets.Editor
 	targets.Defaulter
+	targets.RuleLister
 }
 
 // lacksSavepoints is false for a target that takes batches, where the engine needs none.

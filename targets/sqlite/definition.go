@@ -54,6 +54,19 @@ func (d definition) memo(column int) (sqltext.Memo, bool) {
 	return sqltext.Memo{}, false
 }
 
+// unquoted returns the definition without its comments and quoted text.
+func (d definition) unquoted() string {
+	var bare strings.Builder
+	for rest := d.String(); rest != ""; rest = rest[tokenLength(rest):] {
+		if tokenLength(rest) == 1 {
+			bare.WriteByte(rest[0])
+		} else {
+			bare.WriteByte(' ')
+		}
+	}
+	return bare.String()
+}
+
 var delimiters = [][2]string{{`"`, `"`}, {"'", "'"}, {"`", "`"}, {"[", "]"}, {"/*", "*/"}, {"--", "\n"}}
 
 // tokenLength is the length of the quoted text or comment that starts sql, or else 1.
