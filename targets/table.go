@@ -87,7 +87,19 @@ type Column struct {
 	HasDefault bool `json:"has_default,omitempty"` // a default or a counter fills it when it is left out
 	Generated  bool `json:"generated,omitempty"`   // computed, so it cannot be loaded
 	MaxBytes   int  `json:"max_bytes,omitempty"`   // of a canonical value; 0 is unlimited
+
+	// Identity is set by a target that has identity columns as PostgreSQL has. Every load may give them values.
+	Identity Identity `json:"-"`
 }
+
+// Identity is how an identity column is generated, in the words of SQL.
+type Identity string
+
+// The kinds of identity column.
+const (
+	Always    Identity = "ALWAYS"
+	ByDefault Identity = "BY DEFAULT"
+)
 
 // MayCount reports whether the column may be filled by a counter.
 func (c Column) MayCount() bool {

@@ -155,6 +155,8 @@ func TestWithNoWorkbench(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, backend.SQLite(t), "workbench: auto")
 	s.Psql(counters + "\nCOPY counters FROM STDIN CSV;\n3,0\n\\.\nDELETE FROM counters WHERE id = 3").OK(t)
+	s.Psql("CREATE TABLE ids (id int GENERATED ALWAYS AS IDENTITY);\nCOPY ids FROM STDIN;\n3\n\\.\n").OK(t)
+	answers(t, rig.Connect(t, s.URL()), "INSERT INTO ids VALUES (4)", "428C9")
 	if strings.Contains(s.Log(), "workbench started") {
 		t.Error("a plain load has started the workbench")
 	}

@@ -54,6 +54,12 @@ func TestScripts(t *testing.T) {
 			if additions[kind.Name] != nil {
 				t.Run("added", func(t *testing.T) { site.keepsWhatWasAdded(t, kind) })
 			}
+			if kind.Name == "postgres" {
+				site.directly(t, kind, "CREATE TABLE native (id int GENERATED ALWAYS AS IDENTITY)")
+				conn := rig.Connect(t, site.URL())
+				answers(t, conn, "INSERT INTO native VALUES (1)", "428C9")
+				answers(t, conn, "INSERT INTO native VALUES (1) RETURNING id", "428C9")
+			}
 			if status := site.Stop(); status != 0 {
 				t.Errorf("copyfan exited with %d", status)
 			}

@@ -20,6 +20,8 @@ const (
 	Unfilled = "unfilled "
 	// Generated is a column that the table was created without, and its position.
 	Generated = "generated "
+	// Identity is an identity column, and how it is generated. Its targets have a counter that takes any value.
+	Identity = "identity "
 	// Parent and Child tie a partition, or a table that inherits, to its parent, each with the other's name.
 	Parent      = "parent "
 	Child       = "child "
@@ -40,7 +42,7 @@ const Whole = "whole"
 func UnfilledKey(column, target string) string { return Unfilled + target + "\x00" + column }
 
 func isCopied(key string) bool {
-	copied := []string{Unfilled, Generated, Parent, Child, Partitioned, Migrated, Rule, Referrer, Unit, OwnedBy, Displaced}
+	copied := []string{Unfilled, Generated, Identity, Parent, Child, Partitioned, Migrated, Rule, Referrer, Unit, OwnedBy, Displaced}
 	return slices.ContainsFunc(copied, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 }
 

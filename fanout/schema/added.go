@@ -74,7 +74,9 @@ func addedRule(ctx context.Context, r targets.Reader, table *targets.Table, d de
 	rules, err := lister.Rules(ctx, table)
 	extras := slices.Clone(d.Extras)
 	for _, rule := range rules {
-		same := func(names []string) bool { return rule.Columns != nil && slices.Equal(table.Spelled(names), rule.Columns) }
+		same := func(names []string) bool {
+			return rule.Columns != nil && slices.Equal(table.Spelled(names), rule.Columns)
+		}
 		switch rule.Kind {
 		case targets.UniqueKey:
 			if same(d.Key) || slices.ContainsFunc(extras, func(a declared.Alteration) bool { return a.Unique && same(a.Columns) }) {

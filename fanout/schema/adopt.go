@@ -38,7 +38,9 @@ func (t *Table) Adopt(known *targets.Table) {
 		if c.HasDefault && !c.Generated && !filled {
 			t.Facts[declared.UnfilledKey(c.Name, "")] = "only the upstream's copy of the table has its default"
 		}
-		c.HasDefault = filled
+		if c.HasDefault, c.Identity = filled, ""; filled {
+			c.Identity = t.unlisted[at].Identity
+		}
 		c.Generated = c.Generated || at >= 0 && t.unlisted[at].Generated
 	}
 }

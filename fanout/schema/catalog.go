@@ -118,7 +118,7 @@ func (c *Catalog) describeAll(ctx context.Context, dest Destination) (*Table, er
 			column.Type, column.Declared = *column.Declared, nil
 		}
 		if i := targets.FindColumn(first.Columns, column.Name); i >= 0 && first.Columns[i].HasDefault {
-			column.HasDefault = true
+			column.HasDefault, column.Identity = true, first.Columns[i].Identity
 		}
 		table.Columns = append(table.Columns, column)
 	}

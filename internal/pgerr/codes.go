@@ -64,6 +64,7 @@ const (
 	WrongObjectType            = "42809"
 	InvalidForeignKey          = "42830"
 	UndefinedFunction          = "42883"
+	GeneratedAlways            = "428C9"
 	UndefinedTable             = "42P01"
 	InvalidName                = "42602"
 	GroupingError              = "42803"

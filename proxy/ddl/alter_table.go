@@ -68,7 +68,13 @@ func (s definer) setDefault(ctx context.Context, t scope.Table, action statement
 	if err := s.giveDefault(ctx, t.FullName(), &c, action.Default); err != nil {
 		return err
 	}
+	for _, name := range t.Facts.Under(scope.DefaultFact).Keys() { // as CREATE TABLE spelled it, in a target that folds names
+		if was, _ := t.Column(name); was.Name == c.Name {
+			s.Txn.Facts.Learn(t.Subject(), scope.DefaultFact+name, "")
+		}
+	}
 	s.noteDefault(t.Destination, c)
+	s.noteIdentity(t, c.Name, c.identity)
 	if err := s.Txn.DDL.Alter(ctx, t.Table, declared.Alteration{Kind: declared.SetDefault, Columns: []string{c.Name}, Default: c.Default}); err != nil {
 		return err
 	}

@@ -123,7 +123,9 @@ func (s definer) inherit(ctx context.Context, t *newTable, name statement.Name, 
 		return err
 	}
 	for _, c := range columns {
-		if c.counts() {
+		if c.identity != "" && !isPartition {
+			c.Default, c.Unfilled, c.identity = nil, "", ""
+		} else if c.counts() {
 			c.Default, c.Unfilled, c.spelled = nil, sharedSequence(parent.Name), parent.Facts[scope.DefaultFact+c.Name]
 		}
 		if same := t.column(c.Name); same != nil {
@@ -148,8 +150,8 @@ func (s definer) copyColumns(ctx context.Context, t *newTable, like statement.Li
 		case t.column(c.Name) != nil:
 			return pgerr.New(pgerr.DuplicateColumn, "column %q specified more than once", c.Name)
 		case c.counts() && like.Identity:
-		case !like.Defaults:
-			c.Default, c.Unfilled = nil, ""
+		case !like.Defaults, c.identity != "":
+			c.Default, c.Unfilled, c.identity = nil, "", ""
 		case c.counts():
 			c.Default, c.Unfilled = nil, sharedSequence(source.Name)
 		}
@@ -181,7 +183,7 @@ func (s definer) columnsOf(ctx context.Context, name statement.Name) (scope.Tabl
 	for _, c := range t.Columns {
 		column := newColumn{ColumnDef: targets.ColumnDef{Name: c.Name, Type: c.Type, NotNull: c.NotNull}, Unfilled: unfilled[c.Name]}
 		if def := definition.Column(c.Name); def != nil {
-			column.Default = def.Default
+			column.Default, column.identity = def.Default, t.Identity(c)
 		} else if c.HasDefault {
 			column.Unfilled = "copyfan cannot read the default that it has in " + t.Name
 		}
@@ -218,6 +220,7 @@ func (s definer) makeTable(ctx context.Context, destination schema.Destination, 
 	}
 	for _, c := range t.columns {
 		if err == nil {
+			s.noteIdentity(made, c.Name, c.identity)
 			err = s.startCounter(ctx, made, c)
 		}
 	}

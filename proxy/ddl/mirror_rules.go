@@ -7,6 +7,7 @@ import (
 	"copyfan/fanout/declared"
 	"copyfan/proxy/scope"
 	"copyfan/proxy/statement"
+	"copyfan/targets/pgfamily"
 	"copyfan/targets/value"
 )
 
@@ -49,6 +50,7 @@ func (m *Mirror) storeTable(ctx context.Context, c *TableChange) error {
 	unit.Shape = nil
 	for _, column := range shape.Columns {
 		unit.Columns = append(unit.Columns, column.Name)
+		m.noteIdentity(t, column.Name, pgfamily.Identities[column.Identity])
 	}
 	m.Txn.Facts.Learn(t.Subject(), declared.Unit, declared.Encode(unit))
 	m.list(unit.Ident, Entry{Defined: true})

@@ -77,6 +77,9 @@ func (s definer) giveCounter(ctx context.Context, table statement.Name, c *newCo
 			return err
 		}
 	}
+	if d.Identity != "" { // the workbench gets its sequence with its table, and not one of that name that an earlier table left
+		s.unlist(Ident{Sequence, sequence.Name.Schema, sequence.Name.Table})
+	}
 	o, err := s.findObject(ctx, sequenceSubject, sequence.Name)
 	if err == nil {
 		err = s.mayChange(o)

@@ -166,7 +166,7 @@ func TableUnits(ctx context.Context, in *scope.Scope, t scope.Table, words state
 		return nil, err
 	}
 	fillings, err := in.Txn.DDL.Fillings(ctx, t.Table)
-	sp := speller{t: t, definition: definition, words: words, name: quoted(t.FullName())}
+	sp := speller{definer: definer{Scope: in}, t: t, definition: definition, words: words, name: quoted(t.FullName())}
 	sp.unit = &Unit{Ident: Ident{Table, t.Routed.Schema, t.Routed.Name}, Statements: []string{""}}
 	units, required := []*Unit{sp.unit}, t.Required()
 	var columns []string
@@ -188,7 +188,7 @@ func TableUnits(ctx context.Context, in *scope.Scope, t scope.Table, words state
 		if required[c.Name] != "" && filling.Kind != targets.Counter {
 			filling, filled = targets.Default{Kind: targets.Volatile}, true
 		}
-		sp.addDefault(c, filling, filled)
+		err = cmp.Or(err, sp.addDefault(ctx, c, filling, filled))
 	}
 	sp.unit.Statements[0] = "CREATE TABLE " + sp.name + " (" + strings.Join(columns, ", ") + ")"
 	return units, cmp.Or(err, sp.addConstraints())
@@ -213,6 +213,7 @@ func ClientNames(ctx context.Context, in *scope.Scope, t scope.Table) (map[strin
 }
 
 type speller struct {
+	definer
 	t          scope.Table
 	definition declared.Definition
 	words      statement.Words
@@ -240,14 +241,14 @@ func (sp speller) spelled(columns ...string) (names []string) {
 
 var nextval = regexp.MustCompile(`^nextval\('(.*)'\)$`)
 
-func (sp speller) addDefault(c targets.Column, filling targets.Default, filled bool) {
+func (sp speller) addDefault(ctx context.Context, c targets.Column, filling targets.Default, filled bool) error {
 	name := sp.spelled(c.Name)
 	sql := statement.WithNow(cmp.Or(sp.t.Facts[scope.DefaultFact+name[0]], sp.t.Facts[scope.DefaultFact+c.Name]))
 	own := quoted(statement.Name{Schema: sp.t.Routed.Schema, Table: sp.t.Routed.Name + "_" + name[0] + "_seq"})
 	switch {
 	case sql != "":
 	case !filled:
-		return
+		return nil
 	case filling.Kind == targets.Counter:
 		sql = "nextval(" + pgfamily.Quote(own) + ")"
 	default:
@@ -255,7 +256,14 @@ func (sp speller) addDefault(c targets.Column, filling targets.Default, filled b
 	}
 	if match := nextval.FindStringSubmatch(sql); match != nil {
 		sequence := strings.ReplaceAll(match[1], "''", "'")
-		if sp.add("CREATE SEQUENCE IF NOT EXISTS %s", sequence); sequence == own {
+		if identity := sp.t.Identity(c); identity != "" && c.NotNull && c.Type.Is(value.Int2, value.Int4, value.Int8) {
+			sp.add("ALTER TABLE %s ALTER %s ADD GENERATED %s AS IDENTITY (SEQUENCE NAME %s)", sp.name, quotedList(name), identity, sequence)
+			return nil
+		}
+		if err := sp.addSequence(ctx, sequence); err != nil {
+			return err
+		}
+		if sequence == own {
 			typ := value.Type{Kind: value.Int8}
 			if c.Type.Is(value.Int2, value.Int4) {
 				typ = c.Type
@@ -264,6 +272,26 @@ func (sp speller) addDefault(c targets.Column, filling targets.Default, filled b
 		}
 	}
 	sp.add("ALTER TABLE ONLY %s ALTER %s SET DEFAULT %s", sp.name, quotedList(name), sql)
+	return nil
+}
+
+// addSequence leaves the sequence of an identity column to that column's table.
+func (sp speller) addSequence(ctx context.Context, sequence string) error {
+	name, err := statement.ParseName(sequence)
+	if err != nil {
+		return err
+	}
+	o, err := sp.findObject(ctx, sequenceSubject, name)
+	if err != nil {
+		return err
+	}
+	holder, column, err := definer{Scope: sp.Unrestricted()}.holderOf(ctx, o)
+	if column == "" || holder.Facts[declared.Identity+holder.Spelled([]string{column})[0]] == "" {
+		sp.add("CREATE SEQUENCE IF NOT EXISTS %s", sequence)
+	} else if holder.Name != sp.t.Name {
+		sp.unit.Uses = append(sp.unit.Uses, nameOf(holder))
+	}
+	return err
 }
 
 func (sp speller) addConstraints() error {

@@ -25,6 +25,7 @@ type newColumn struct {
 	Unfilled string `json:"unfilled,omitempty"`
 	spelled  string // its default
 	start    *int64 // of its counter, unless that is 1
+	identity targets.Identity
 }
 
 const columnFact = "column"
@@ -98,9 +99,9 @@ var spelledDefaults = map[statement.DefaultKind]string{
 
 // giveDefault puts a default in the terms that targets have, or else says why loads must bring the column's values.
 func (s definer) giveDefault(ctx context.Context, table statement.Name, c *newColumn, d *statement.ColumnDefault) error {
-	c.Default, c.Unfilled, c.start, c.spelled = nil, "", nil, ""
+	c.Default, c.Unfilled, c.start, c.spelled, c.identity = nil, "", nil, "", ""
 	if d != nil {
-		c.spelled = spelledDefaults[d.Kind]
+		c.spelled, c.identity = spelledDefaults[d.Kind], d.Identity
 	}
 	if d != nil && d.InUTC {
 		c.spelled = map[bool]string{false: "(now() AT TIME ZONE 'utc')", true: "(now() AT TIME ZONE 'utc')::date"}[d.Kind == statement.FromCalendar]
@@ -133,5 +134,12 @@ func (s definer) noteDefault(table schema.Destination, c newColumn) {
 	s.Txn.Facts.Learn(table.Subject(), scope.DefaultFact+c.Name, c.spelled)
 	if s.Txn.Facts.Unfill(table, c.Name, c.Unfilled); c.Unfilled != "" {
 		s.warnOfLoss("column %q of %s has no default in its targets, so only the workbench can fill it: %s", c.Name, table.Name, c.Unfilled)
+	}
+}
+
+// noteIdentity records whether a column is an identity column.
+func (s definer) noteIdentity(t scope.Table, column string, identity targets.Identity) {
+	if key := declared.Identity + t.Spelled([]string{column})[0]; t.Facts[key] != string(identity) {
+		s.Txn.Facts.Learn(t.Subject(), key, string(identity))
 	}
 }

@@ -116,6 +116,7 @@ type ShapeColumn struct {
 	Collated  bool     `json:"collated"` // so that different text can be equal
 	NotNull   bool     `json:"not_null"`
 	Generated bool     `json:"generated"`
+	Identity  string   `json:"identity"` // its attidentity
 	Default   string   `json:"default"`
 	Sequence  *struct {
 		OID       uint32       `json:"oid"`

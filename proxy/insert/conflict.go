@@ -36,6 +36,15 @@ type constant struct {
 // planConflict checks a clause against the table. It comes before a query is planned, which may hand the parameters over.
 func planConflict(s *scope.Scope, t scope.Table, clause statement.OnConflict, p *expr.Parameters) (conflict, error) {
 	c := conflict{action: clause.Action, keyOnly: clause.Key != nil && clause.Action == targets.ConflictSkip, copied: slices.Clone(clause.Update)}
+	assigned := slices.Clone(clause.Update)
+	for _, set := range clause.Set {
+		assigned = append(assigned, set.Column)
+	}
+	for _, name := range assigned {
+		if column, _ := t.Column(name); t.Identity(column) == targets.Always {
+			return c, generatedAlways("column %q can only be updated to DEFAULT", column)
+		}
+	}
 	key := setOf(t, t.Key)
 	declines := func() bool { return !t.Open && s.Workbench.Available() == nil }
 	if clause.Key != nil && !slices.Equal(setOf(t, clause.Key), key) {

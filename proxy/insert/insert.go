@@ -4,6 +4,7 @@ package insert
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"copyfan/fanout"
@@ -12,6 +13,7 @@ import (
 	"copyfan/internal/pgerr"
 	"copyfan/proxy/expr"
 	"copyfan/proxy/scope"
+	"copyfan/proxy/statement"
 	"copyfan/targets"
 )
 
@@ -69,6 +71,20 @@ func (in *Insert) prepare(ctx context.Context, args expr.Args, alone bool) (scop
 		return nil, err
 	}
 	return s.Workbench.Prepare(ctx, s, in.table, options, "")
+}
+
+// fit checks the statement against its columns. given is as in conflict.fit.
+func (in *Insert) fit(overriding bool, given func(i int) []statement.Expr) error {
+	for i, c := range in.columns {
+		if !overriding && in.table.Identity(c) == targets.Always && slices.ContainsFunc(given(i), isValue) {
+			return generatedAlways("cannot insert a non-DEFAULT value into column %q", c).WithHint("Use OVERRIDING SYSTEM VALUE to override.")
+		}
+	}
+	return in.conflict.fit(in.columns, given)
+}
+
+func generatedAlways(format string, c targets.Column) *pgerr.Error {
+	return pgerr.New(pgerr.GeneratedAlways, format, c.Name).WithDetail("Column %q is an identity column defined as GENERATED ALWAYS.", c.Name)
 }
 
 // InRowOf rewords an error's place, which CONTEXT would call a line of COPY.

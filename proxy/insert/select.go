@@ -46,5 +46,5 @@ func Select(ctx context.Context, s *scope.Scope, st statement.InsertSelect, p *e
 	in.rows = func(ctx context.Context, args expr.Args, load func(ingest.Source) error) error {
 		return from.Run(ctx, args, func(next Batches) error { return load(Assign(&s.Env, from.Types, in.columns, next)) })
 	}
-	return in, in.conflict.fit(in.columns, func(int) []statement.Expr { return []statement.Expr{nil} })
+	return in, in.fit(st.Overriding, func(int) []statement.Expr { return []statement.Expr{nil} })
 }

@@ -40,7 +40,7 @@ func Values(ctx context.Context, s *scope.Scope, st statement.Insert, p *expr.Pa
 	in.rows = func(ctx context.Context, args expr.Args, load func(ingest.Source) error) error {
 		return load(&valueRows{valueList: list, ctx: ctx, env: &s.Env, args: args})
 	}
-	return in, in.conflict.fit(in.columns, func(i int) []statement.Expr { return list.at(list.positions[i]) })
+	return in, in.fit(st.Overriding, func(i int) []statement.Expr { return list.at(list.positions[i]) })
 }
 
 // valueList is the rows of VALUES, with the columns that they are for.

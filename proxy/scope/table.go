@@ -48,6 +48,14 @@ func (t Table) Spelled(names []string) []string {
 	return (&targets.Table{Columns: t.Columns}).Spelled(names)
 }
 
+// Identity returns how one of the table's columns is generated, or nothing unless it is an identity column.
+func (t Table) Identity(c targets.Column) targets.Identity {
+	if fact := t.Facts[declared.Identity+c.Name]; fact != "" || t.Created() {
+		return targets.Identity(fact)
+	}
+	return c.Identity
+}
+
 // ConstraintFact begins the key of a table's fact that a name is taken, and by what kind of constraint.
 const ConstraintFact = "constraint "
 

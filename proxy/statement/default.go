@@ -7,6 +7,7 @@ import (
 
 	pg "github.com/pganalyze/pg_query_go/v6"
 
+	"copyfan/targets"
 	"copyfan/targets/value"
 )
 
@@ -18,6 +19,7 @@ type ColumnDefault struct {
 	Sequence Sequence
 	Own      bool // the column brings its sequence, as an identity does
 	InUTC    bool // the clock is read AT TIME ZONE 'utc', and not in the session's zone
+	Identity targets.Identity
 }
 
 // DefaultKind is where a default's value comes from.
@@ -108,7 +110,11 @@ func callOf(node *pg.Node) (name string, args []*pg.Node) {
 }
 
 func identityOf(n *pg.Constraint) *ColumnDefault {
-	return &ColumnDefault{Kind: FromSequence, Sequence: sequenceOf(Name{}, n.GetOptions()), Own: true}
+	d := &ColumnDefault{Kind: FromSequence, Sequence: sequenceOf(Name{}, n.GetOptions()), Own: true, Identity: targets.ByDefault}
+	if n.GetGeneratedWhen() == "a" {
+		d.Identity = targets.Always
+	}
+	return d
 }
 
 func sequenceOf(name Name, nodes []*pg.Node) Sequence {

@@ -13,6 +13,7 @@ type Insert struct {
 	Columns    []string // nil is the table's first ones
 	Rows       [][]Expr // all of one length
 	OnConflict OnConflict
+	Overriding bool // SYSTEM VALUE
 }
 
 func (Insert) statement() {}
@@ -39,7 +40,7 @@ func convertInsert(n *pg.InsertStmt) (Statement, error) {
 	case values != nil && (values.ValuesLists == nil || values.LimitCount != nil || extraClause(values) != ""):
 		return nil, unsupported("INSERT from a query")
 	}
-	insert := Insert{Table: tableName(n.Relation)}
+	insert := Insert{Table: tableName(n.Relation), Overriding: n.Override == pg.OverridingKind_OVERRIDING_SYSTEM_VALUE}
 	var err error
 	if insert.Columns, err = insertedColumns(n); err != nil {
 		return nil, err

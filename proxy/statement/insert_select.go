@@ -9,6 +9,7 @@ type InsertSelect struct {
 	Table      Name
 	Columns    []string // nil is the table's first ones
 	OnConflict OnConflict
+	Overriding bool // SYSTEM VALUE
 	Query      string
 	Values     bool // the query is a VALUES list
 }
@@ -28,7 +29,7 @@ func AsInsertSelect(sql string) (*InsertSelect, error) {
 	case n.WithClause != nil:
 		query.WithClause = n.WithClause
 	}
-	insert := &InsertSelect{Table: tableName(n.Relation), Values: query.ValuesLists != nil}
+	insert := &InsertSelect{Table: tableName(n.Relation), Overriding: n.Override == pg.OverridingKind_OVERRIDING_SYSTEM_VALUE, Values: query.ValuesLists != nil}
 	if insert.Columns, err = insertedColumns(n); err != nil {
 		return nil, err
 	}

@@ -170,10 +170,16 @@ func (l *load) resolve(ctx context.Context, feeding func(*Statement)) (tag strin
 		if updated == nil {
 			updated = targets.Names(l.options.Columns)
 		}
-		rows = "SELECT DISTINCT ON (" + key + ") " + columns + " FROM " + staged + " ORDER BY " + key + ", copyfan_row DESC"
-		action = "ON CONFLICT (" + key + ") DO UPDATE SET " + sqltext.List(updated, func(name string) string {
-			return l.ident(name) + " = excluded." + l.ident(name)
+		updated = slices.DeleteFunc(slices.Clone(updated), func(name string) bool { // such a key could not be set even to itself
+			c, _ := l.table.Column(name)
+			return l.table.Identity(c) == targets.Always && slices.Contains(l.table.Key, c.Name)
 		})
+		rows = "SELECT DISTINCT ON (" + key + ") " + columns + " FROM " + staged + " ORDER BY " + key + ", copyfan_row DESC"
+		if len(updated) > 0 {
+			action = "ON CONFLICT (" + key + ") DO UPDATE SET " + sqltext.List(updated, func(name string) string {
+				return l.ident(name) + " = excluded." + l.ident(name)
+			})
+		}
 	}
 	for _, sql := range []string{
 		"CREATE TABLE " + staged + " (LIKE " + table + " INCLUDING DEFAULTS, copyfan_row bigserial)",

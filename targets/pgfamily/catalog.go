@@ -21,7 +21,7 @@ const (
 	relationQuery = `SELECT c.oid, n.nspname, c.relname, c.relkind, c.relhassubclass, $triggered, $checked
 		FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = $relation`
 	columnsQuery = `SELECT a.attnum, a.attname, a.atttypid, a.atttypmod, format_type(a.atttypid, a.atttypmod),
-		a.attnotnull, a.atthasdef OR a.attidentity <> '', a.attgenerated <> ''$extra
+		a.attnotnull, a.atthasdef OR a.attidentity <> '', a.attgenerated <> '', a.attidentity$extra
 		FROM pg_catalog.pg_attribute a WHERE a.attrelid = $relation AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum`
 	keysQuery = `SELECT indkey, indnkeyatts, indisunique AND indisvalid AND indpred IS NULL$indexName
 		FROM pg_catalog.pg_index WHERE indrelid = $relation AND (indisunique OR indisexclusion)
@@ -162,8 +162,11 @@ func ParseType(oid, typmod string) (uint32, int32) {
 	return uint32(o), int32(m)
 }
 
+// Identities are the values of attidentity.
+var Identities = map[string]targets.Identity{"a": targets.Always, "d": targets.ByDefault}
+
 func (c *Catalog) addColumn(row []string) {
-	a := Attribute{Number: row[0], Extra: row[8:]}
+	a := Attribute{Number: row[0], Extra: row[9:]}
 	a.TypeOID, a.Typmod = ParseType(row[2], row[3])
 	t, builtIn := value.FromOID(a.TypeOID, a.Typmod)
 	if !builtIn {
@@ -171,7 +174,7 @@ func (c *Catalog) addColumn(row []string) {
 	}
 	c.Attributes = append(c.Attributes, a)
 	c.Table.Columns = append(c.Table.Columns, targets.Column{
-		Name: row[1], Type: t, NotNull: row[5] == "t", HasDefault: row[6] == "t", Generated: row[7] == "t",
+		Name: row[1], Type: t, NotNull: row[5] == "t", HasDefault: row[6] == "t", Generated: row[7] == "t", Identity: Identities[row[8]],
 	})
 }
 

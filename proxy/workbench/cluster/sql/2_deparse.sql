@@ -125,7 +125,7 @@ BEGIN
     'type', format_type(t.oid, modifier), 'labels', (SELECT json_agg(enumlabel ORDER BY enumsortorder) FROM pg_enum WHERE enumtypid = t.oid),
     'opaque', t.typmodin = 'information_schema._any_modifier'::regproc, 'checked', checked,
     'collated', (SELECT NOT collisdeterministic FROM pg_collation WHERE oid = a.attcollation),
-    'not_null', a.attnotnull, 'generated', a.attgenerated <> '',
+    'not_null', a.attnotnull, 'generated', a.attgenerated <> '', 'identity', a.attidentity,
     'default', coalesce((SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = a.attrelid AND adnum = a.attnum), fallback),
     'sequence', (SELECT json_build_object('oid', seqrelid::bigint, 'name', information_schema._name(seqrelid), 'start', seqstart, 'irregular', seqincrement <> 1 OR seqcycle,
         'owned', EXISTS (SELECT FROM pg_depend WHERE objid = seqrelid AND refobjid = a.attrelid AND refobjsubid = a.attnum AND deptype IN ('a', 'i')))
