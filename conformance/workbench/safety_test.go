@@ -156,7 +156,13 @@ func TestWithNoWorkbench(t *testing.T) {
 	s := newSite(t, backend.SQLite(t), "workbench: auto")
 	s.Psql(counters + "\nCOPY counters FROM STDIN CSV;\n3,0\n\\.\nDELETE FROM counters WHERE id = 3").OK(t)
 	s.Psql("CREATE TABLE ids (id int GENERATED ALWAYS AS IDENTITY);\nCOPY ids FROM STDIN;\n3\n\\.\n").OK(t)
-	answers(t, rig.Connect(t, s.URL()), "INSERT INTO ids VALUES (4)", "428C9")
+	conn := rig.Connect(t, s.URL())
+	answers(t, conn, "INSERT INTO ids VALUES (4)", "428C9")
+	answers(t, conn, "CREATE DOMAIN code AS int; CREATE TABLE codes (id serial, code code)", "")
+	answers(t, conn, "DROP DOMAIN code", "2BP01")
+	answers(t, conn, "DROP SEQUENCE codes_id_seq", "2BP01")
+	s.directly(t, backend.Kind{Name: "sqlite"}, "DROP TABLE codes")
+	answers(t, conn, "DROP DOMAIN code; DROP SEQUENCE codes_id_seq", "")
 	if strings.Contains(s.Log(), "workbench started") {
 		t.Error("a plain load has started the workbench")
 	}

@@ -182,6 +182,7 @@ func (s definer) columnsOf(ctx context.Context, name statement.Name) (scope.Tabl
 	var columns []newColumn
 	for _, c := range t.Columns {
 		column := newColumn{ColumnDef: targets.ColumnDef{Name: c.Name, Type: c.Type, NotNull: c.NotNull}, Unfilled: unfilled[c.Name]}
+		column.named = namedTypeOf(t, c)
 		if def := definition.Column(c.Name); def != nil {
 			column.Default, column.identity = def.Default, t.Identity(c)
 		} else if c.HasDefault {
@@ -199,6 +200,9 @@ func (s definer) makeTable(ctx context.Context, destination schema.Destination, 
 	for _, c := range t.columns {
 		if stored = append(stored, c.ColumnDef); c.Unfilled != "" || c.spelled != "" {
 			s.noteDefault(destination, c)
+		}
+		if err := s.noteType(ctx, subject, Ident{Table, t.routed.Schema, t.routed.Name}, c); err != nil {
+			return err
 		}
 	}
 	if err := s.Txn.DDL.CreateTable(ctx, destination, stored, t.key); err != nil {

@@ -138,10 +138,8 @@ func (s definer) drop(ctx context.Context, st statement.Drop) (err error) {
 			err = s.dropSchema(ctx, name.Table, st)
 		case statement.IndexObject:
 			err = s.dropIndex(ctx, name, st.IfExists)
-		case statement.SequenceObject:
-			err = s.dropObject(ctx, sequenceSubject, name, st)
-		case statement.TypeObject, statement.DomainObject:
-			err = s.dropObject(ctx, typeSubject, name, st)
+		default:
+			err = s.dropObject(ctx, name, st)
 		}
 		if err != nil {
 			return err
@@ -156,7 +154,13 @@ func (s definer) skipAbsent(kind, name string) error {
 	return nil
 }
 
-func (s definer) dropObject(ctx context.Context, kind string, name statement.Name, st statement.Drop) error {
+// objectSubjects are those of the objects that dropObject takes.
+var objectSubjects = map[statement.ObjectKind]string{
+	statement.SequenceObject: sequenceSubject, statement.TypeObject: typeSubject, statement.DomainObject: typeSubject,
+}
+
+func (s definer) dropObject(ctx context.Context, name statement.Name, st statement.Drop) error {
+	kind := objectSubjects[st.Kind]
 	o, err := s.findObject(ctx, kind, name)
 	if err == nil {
 		err = s.mayChange(o)
@@ -169,8 +173,9 @@ func (s definer) dropObject(ctx context.Context, kind string, name statement.Nam
 	case !o.exists():
 		s.Client.Warn("%s %s was skipped: copyfan keeps no %s of that name", st.CommandTag(), name, strings.TrimSpace(kind))
 		return nil
-	case st.Cascade:
-		s.Client.Warn("CASCADE was skipped: the columns that use %s stay as they are", o.name)
+	}
+	if err := s.checkNoDependents(ctx, o, st); err != nil {
+		return err
 	}
 	s.Txn.Facts.Learn(o.subject, "", "")
 	s.unlist(Ident{Kind(strings.TrimSpace(kind)), o.name.Schema, o.name.Table})

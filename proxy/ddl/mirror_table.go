@@ -231,7 +231,8 @@ func (m *Mirror) noteRenamed(ctx context.Context, c *TableChange) error {
 		if column := c.New.Shape.Columns[i]; column.Sequence != nil && column.Sequence.Owned {
 			var d *statement.ColumnDefault
 			if d, err = m.defaultOf(ctx, column); err == nil {
-				err = m.giveCounter(ctx, c.New.FullName(), &newColumn{ColumnDef: targets.ColumnDef{Name: column.Name}}, d)
+				def := targets.ColumnDef{Name: column.Name, Type: column.Type(), NotNull: column.NotNull}
+				err = m.giveCounter(ctx, c.New.FullName(), &newColumn{ColumnDef: def}, d)
 			}
 		}
 	}

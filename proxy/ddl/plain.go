@@ -182,7 +182,7 @@ func (j *judge) createIndex(st statement.CreateIndex) {
 
 func (j *judge) drop(st statement.Drop) {
 	if st.Kind != statement.IndexObject {
-		j.raise(Needs, j.index.Defines())
+		j.dropObjects(st)
 		return
 	}
 	for _, name := range st.Names {
@@ -192,6 +192,24 @@ func (j *judge) drop(st statement.Drop) {
 		}
 		j.raise(Needs, j.Workbench.IsTemporary(name))
 	}
+}
+
+// dropObjects leaves to plain DDL a statement that it will refuse, since the workbench has only the user's tables.
+func (j *judge) dropObjects(st statement.Drop) {
+	needs := j.index.Defines()
+	for i := 0; objectSubjects[st.Kind] != "" && i < len(st.Names); i++ {
+		o, err := j.findObject(j.ctx, objectSubjects[st.Kind], st.Names[i])
+		if err == nil {
+			err = j.checkNoDependents(j.ctx, o, st)
+		}
+		switch {
+		case pgerr.Is(err, pgerr.FeatureNotSupported):
+			needs = true
+		case err != nil:
+			return
+		}
+	}
+	j.raise(Needs, needs)
 }
 
 // TableOfIndex returns the table of an index that was created through copyfan, if there is one.

@@ -16,6 +16,7 @@ import (
 	"copyfan/proxy/statement"
 	"copyfan/targets"
 	"copyfan/targets/pgfamily"
+	"copyfan/targets/value"
 )
 
 // A sequence becomes the counter of the first column whose default it is. These are its facts.
@@ -87,11 +88,13 @@ func (s definer) giveCounter(ctx context.Context, table statement.Name, c *newCo
 	if err != nil {
 		return err
 	}
-	c.spelled = "nextval(" + pgfamily.Quote(quoted(o.name)) + ")"
+	c.spelled = spellNextval(o.name)
 	holder, column, err := s.holderOf(ctx, o)
 	switch {
 	case err != nil:
 		return err
+	case !c.NotNull || !c.Type.Is(value.Int2, value.Int4, value.Int8):
+		c.Unfilled = "only an integer column that is NOT NULL can have a counter"
 	case column != "" && (holder.FullName() != table || column != c.Name):
 		c.Unfilled = sharedSequence(holder.Name)
 	case o.facts[irregularFact] != "":
@@ -105,8 +108,14 @@ func (s definer) giveCounter(ctx context.Context, table statement.Name, c *newCo
 		}
 		s.Txn.Facts.Learn(o.subject, tableFact, declared.Encode(targets.Name{Schema: table.Schema, Table: table.Table}))
 		s.Txn.Facts.Learn(o.subject, columnFact, c.Name)
+		return nil
 	}
+	s.noteUser(o, Ident{Table, table.Schema, table.Table})
 	return nil
+}
+
+func spellNextval(sequence statement.Name) string {
+	return "nextval(" + pgfamily.Quote(quoted(sequence)) + ")"
 }
 
 // holderOf returns the column whose counter a sequence is, which is empty if there is none.

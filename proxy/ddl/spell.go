@@ -46,7 +46,9 @@ func UnitOf(ctx context.Context, in *scope.Scope, id Ident) (*Unit, error) {
 	if enum, _ := statement.ParseName(c.Type.Name); c.Type.Is(value.Enum) && enum == id.FullName() {
 		return enumUnit(id, c.Type), err
 	}
-	sql := "CREATE DOMAIN " + name + " AS " + spellType(c.Type)
+	base, _ := declared.Decode[namedType](o.facts[typeFact])
+	index, unread := ReadIndex(ctx, in)
+	sql := "CREATE DOMAIN " + name + " AS " + base.spellIn(index, spellType(c.Type))
 	if c.Default != nil {
 		sql += " DEFAULT " + spellDefault(c.Type, *c.Default, c.Name)
 	}
@@ -54,7 +56,7 @@ func UnitOf(ctx context.Context, in *scope.Scope, id Ident) (*Unit, error) {
 		sql += " NOT NULL"
 	}
 	unit.Statements = []string{sql}
-	return unit, err
+	return unit, cmp.Or(err, unread)
 }
 
 // NamespaceUnit returns a schema's.
@@ -147,7 +149,7 @@ func spellConstraint(c statement.Constraint) string {
 
 // TableUnits returns a table's unit, and then those of the enums that its columns have. A column that another
 // program has spelled with capitals is folded if that is how some words have it.
-func TableUnits(ctx context.Context, in *scope.Scope, t scope.Table, words statement.Words) ([]*Unit, error) {
+func TableUnits(ctx context.Context, in *scope.Scope, t scope.Table, index Index, words statement.Words) ([]*Unit, error) {
 	if stored := t.Facts[declared.Unit]; stored != "" {
 		unit, err := declared.Decode[*Unit](stored)
 		for i := 0; err == nil && i < len(t.Columns); i++ { // another program may have added some
@@ -171,7 +173,7 @@ func TableUnits(ctx context.Context, in *scope.Scope, t scope.Table, words state
 	units, required := []*Unit{sp.unit}, t.Required()
 	var columns []string
 	for _, c := range t.Columns {
-		sql := quotedList(sp.spelled(c.Name)) + " " + spellType(c.Type)
+		sql := quotedList(sp.spelled(c.Name)) + " " + namedTypeOf(t, c).spellIn(index, spellType(c.Type))
 		if c.NotNull && !c.Generated {
 			sql += " NOT NULL"
 		}

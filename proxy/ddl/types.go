@@ -26,6 +26,7 @@ type newColumn struct {
 	spelled  string // its default
 	start    *int64 // of its counter, unless that is 1
 	identity targets.Identity
+	named    namedType
 }
 
 const columnFact = "column"
@@ -60,8 +61,12 @@ func (s definer) createType(ctx context.Context, st statement.CreateType) error 
 		return pgerr.New(pgerr.DuplicateObject, "type %q already exists", o.name.Table)
 	}
 	s.Txn.Facts.Learn(o.subject, columnFact, declared.Encode(column))
+	for key, user := range declared.Facts(old.facts).Under(userFact) {
+		s.Txn.Facts.Learn(o.subject, userFact+key, user)
+	}
 	s.listNew(Type, o.name)
-	return nil
+	column.Name = ""
+	return s.noteType(ctx, o.subject, Ident{Type, o.name.Schema, o.name.Table}, column)
 }
 
 // resolveType gives a column of an enum or a domain what that type stands for.
@@ -82,9 +87,10 @@ func (s definer) resolveType(ctx context.Context, def statement.ColumnDef) (newC
 		return column, nil
 	}
 	base, err := declared.Decode[newColumn](o.facts[columnFact])
+	column.named = namedType{targets.Name{Schema: o.name.Schema, Table: o.name.Table}, def.Type.Array}
 	switch {
 	case !def.Type.Array:
-		base.Name, base.NotNull = def.Name, cmp.Or(base.NotNull, def.NotNull)
+		base.Name, base.NotNull, base.named = def.Name, cmp.Or(base.NotNull, def.NotNull), column.named
 		return base, err
 	case !base.Type.Array: // an array of arrays stays text
 		column.Type = base.Type
@@ -119,10 +125,8 @@ func (s definer) giveDefault(ctx context.Context, table statement.Name, c *newCo
 		c.Default = &targets.Default{Kind: targets.Now}
 	case d.Kind == statement.FromRandomUUID && c.Type.Is(value.UUID, value.Text, value.Varchar):
 		c.Default = &targets.Default{Kind: targets.RandomUUID}
-	case d.Kind == statement.FromSequence && c.Type.Is(value.Int2, value.Int4, value.Int8) && c.NotNull:
-		return s.giveCounter(ctx, table, c, d)
 	case d.Kind == statement.FromSequence:
-		c.Unfilled = "only an integer column that is NOT NULL can have a counter"
+		return s.giveCounter(ctx, table, c, d)
 	default:
 		c.Unfilled = "its default is an expression that copyfan cannot pass on"
 	}

@@ -231,7 +231,7 @@ func (k *stock) addTable(ctx context.Context, name statement.Name) error {
 		return nil
 	}
 	k.tables[t.FullName()] = t
-	units, err := ddl.TableUnits(ctx, k.in, t, k.words)
+	units, err := ddl.TableUnits(ctx, k.in, t, k.index, k.words)
 	for i := 0; err == nil && i < len(units); i++ {
 		if _, listed := k.index[units[i].Key()]; i == 0 || !listed {
 			err = k.add(ctx, units[i])
