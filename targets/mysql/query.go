@@ -136,8 +136,8 @@ func (x *tx) Delete(ctx context.Context, q targets.Query) (int64, error) {
 			return 0, err
 		}
 	}
-	if q.Truncate && !q.Table.NoRollback {
-		return x.truncate(ctx, q.Table.Name, q.Table.Referrers)
+	if q.Truncate {
+		return x.truncate(ctx, q.Table)
 	}
 	return x.exec(ctx, "DELETE"+l.dialect(true).From(q))
 }

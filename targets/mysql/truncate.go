@@ -10,12 +10,20 @@ import (
 
 	"copyfan/internal/pgerr"
 	"copyfan/targets"
+	"copyfan/targets/sqltext"
 )
 
-// MySQL's own TRUNCATE commits, so a DELETE stands in for it. That leaves three things to do here:
-// keep it from cascading, take turns with other refreshes, and pass over keys among the emptied tables.
+// MySQL's own TRUNCATE commits, so a DELETE stands in for it. That leaves four things to do here:
+// keep it from running triggers and from cascading, take turns with other refreshes, and pass over keys among the emptied tables.
 
-func (x *tx) truncate(ctx context.Context, name targets.Name, referrers []targets.Referrer) (int64, error) {
+func (x *tx) truncate(ctx context.Context, table *targets.Table) (int64, error) {
+	name, referrers := table.Name, table.Referrers
+	if err := x.refuseTriggers(ctx, name); err != nil {
+		return 0, err
+	}
+	if table.NoRollback {
+		return x.empty(ctx, name)
+	}
 	if err := x.refuseHiddenTables(ctx, name); err != nil {
 		return 0, err
 	}
@@ -40,16 +48,59 @@ func (x *tx) truncate(ctx context.Context, name targets.Name, referrers []target
 const mostPasses = 4
 
 func (x *tx) deleteAll(ctx context.Context, name targets.Name, referrers []targets.Referrer) (int64, error) {
-	statement := "DELETE FROM " + plain.Table(name)
-	n, err := x.exec(ctx, statement)
+	n, err := x.empty(ctx, name)
 	if !heldByOwnRows(err, append(slices.Clip(referrers), targets.Referrer{Table: name})) {
 		return n, err
 	}
 	if err := x.refuseUnseenReferrers(ctx, name, "TRUE"); err != nil {
 		return 0, err
 	}
-	n, err = x.exec(ctx, "SET foreign_key_checks = 0; "+statement)
+	if _, err = x.exec(ctx, "SET foreign_key_checks = 0"); err == nil {
+		n, err = x.empty(ctx, name)
+	}
 	return n, cmp.Or(err, x.restoreChecks(ctx))
+}
+
+// refuseTriggers stops a DELETE that would set one off, since MySQL has no way to turn it off.
+func (x *tx) refuseTriggers(ctx context.Context, name targets.Name) error {
+	triggered, err := x.number(ctx, fmt.Sprintf(`SELECT EXISTS (SELECT 1 FROM information_schema.triggers WHERE event_object_schema = %s
+		AND event_object_table = %s AND event_manipulation = 'DELETE') AND EXISTS (SELECT 1 FROM %s)`,
+		plain.Text(cmp.Or(name.Schema, x.target.database)), plain.Text(name.Table), plain.Table(name)))
+	if triggered > 0 {
+		return triggerRefused(name)
+	}
+	return err
+}
+
+func triggerRefused(name targets.Name) error {
+	return unsupported("cannot truncate table %q without running its delete triggers", name).WithHint("Use DELETE FROM, which runs them.")
+}
+
+// empty deletes every row. A trigger that MySQL hides from the user shows by its own writes, which the rollback takes back.
+func (x *tx) empty(ctx context.Context, name targets.Name) (int64, error) {
+	before, err := x.writes(ctx)
+	if err != nil {
+		return 0, err
+	}
+	n, err := x.exec(ctx, "DELETE FROM "+plain.Table(name))
+	if err != nil || n == 0 {
+		return n, err
+	}
+	after, err := x.writes(ctx)
+	if after > before+1 {
+		return 0, triggerRefused(name)
+	}
+	return n, err
+}
+
+// writes counts the session's statements that write, with those of triggers.
+func (x *tx) writes(ctx context.Context) (total int64, _ error) {
+	var count int64
+	err := x.run(ctx, func(ctx context.Context) error {
+		query := "SHOW SESSION STATUS WHERE variable_name REGEXP '^Com_(insert|replace|update|delete)'"
+		return sqltext.Each(ctx, x.conn, query, func() error { total += count; return nil }, new(string), &count)
+	})
+	return total, err
 }
 
 // heldByOwnRows reports whether a DELETE failed on a key from a table that is emptied too: MySQL checks

@@ -67,3 +67,23 @@ func TestTruncateNeverCascadesToAHiddenTable(t *testing.T) {
 		d.Equal(d.stored("SELECT id FROM other"))
 	})
 }
+
+func TestTruncateRunsNoTrigger(t *testing.T) {
+	onEachServer(t, func(d database) {
+		d.exec("CREATE TABLE t (id INT); CREATE TABLE other (id INT); INSERT INTO other VALUES (1)")
+		d.exec("CREATE TRIGGER tidy AFTER DELETE ON t FOR EACH ROW DELETE FROM other")
+		d.OK(d.Truncate("t"))
+		d.OK(d.Load("t", "2"))
+		d.Refused(d.Truncate("t"), pgerr.FeatureNotSupported, 0)
+		unseeing := d.asUser("SELECT, INSERT, DELETE", "*")
+		d.Refused(unseeing.Truncate("t"), pgerr.FeatureNotSupported, 0)
+		d.Equal(d.stored("SELECT id FROM other UNION SELECT id FROM t"), "1", "2")
+
+		_, err := unseeing.Begin().(targets.RuleLister).Rules(t.Context(), d.Table("t"))
+		d.Refused(err, pgerr.InsufficientPrivilege, 0)
+		rules, err := d.asUser("SELECT, TRIGGER", "*").Begin().(targets.RuleLister).Rules(t.Context(), d.Table("t"))
+		if err != nil || len(rules) != 1 || rules[0].Name != "tidy" {
+			t.Errorf("got %v, %v", rules, err)
+		}
+	})
+}

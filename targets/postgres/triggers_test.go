@@ -40,6 +40,7 @@ func TestTruncateIsNotADelete(t *testing.T) {
 		f.OK(limited.Truncate(table))
 		f.Equal(f.Rows(table))
 	}
+	f.Refused(limited.Truncate("tidy"), pgerr.FeatureNotSupported, 0)
 	f.OK(f.Truncate("tidy"))
 	f.Refused(f.Truncate("seen"), pgerr.WrongObjectType, 0)
 	f.Equal(f.Rows("tidy"))

@@ -45,13 +45,10 @@ func (t *tx) truncate(ctx context.Context, table *targets.Table) (int64, error) 
 	case allowed && len(table.Referrers) == 0: // tables with keys to it would have to be in the same statement
 		return 0, t.do(ctx, "TRUNCATE "+name)
 	}
-	results, err = t.Exec(ctx, fmt.Sprintf("DELETE FROM %[1]s; SELECT row_security_active(%[2]s) OR EXISTS (SELECT FROM %[1]s)", name, pgfamily.Quote(name)))
-	if err != nil {
+	left, err := pgfamily.Number(ctx, t, fmt.Sprintf("SELECT (row_security_active(%s) OR EXISTS (SELECT FROM %s))::int", pgfamily.Quote(name), name))
+	if err != nil || left == 0 {
 		return 0, err
 	}
-	if results[1].Rows[0][0] == "t" {
-		return 0, pgerr.New(pgerr.FeatureNotSupported, "cannot truncate table %q: a trigger, rule or policy keeps rows from being deleted", table.Name.Table).
-			WithHint("copyfan can get past those when the user has the TRUNCATE privilege, and no other table refers to this one.")
-	}
-	return results[0].Count(), nil
+	return 0, pgerr.New(pgerr.FeatureNotSupported, "cannot truncate table %q, which has a trigger, rule or policy, by deleting its rows", table.Name.Table).
+		WithHint("Use DELETE FROM, which is subject to those. TRUNCATE works if the user has that privilege, and no other table refers to this one.")
 }

@@ -48,8 +48,24 @@ func TestTriggers(t *testing.T) {
 	if written, err := d.Write(d.Spec("t", targets.ConflictUpdate), "2|b", "-1|a"); err != nil || written.Dropped != 1 {
 		t.Errorf("got %+v, %v", written, err)
 	}
-	d.Refused(d.Truncate("t"), pgerr.FeatureNotSupported, 0)
-	d.Equal(d.Rows("t"), "1|a", "2|b")
+	d.OK(d.Truncate("t"))
+	d.Equal(d.Rows("t"))
+	d.Refused(d.Load("t", "4|bad"), pgerr.IntegrityConstraintViolation, 1)
+}
+
+func TestTruncateRunsNoTrigger(t *testing.T) {
+	d := open(t, `CREATE TABLE t (id INTEGER PRIMARY KEY); CREATE TABLE child (id INT REFERENCES T ON DELETE CASCADE); CREATE TABLE log (id INT);
+		CREATE TRIGGER "a b" AFTER DELETE ON Child BEGIN INSERT INTO log VALUES (old.id); END;
+		INSERT INTO t VALUES (1); INSERT INTO child VALUES (1)`)
+	d.OK(d.Truncate("t", "child"))
+	d.Equal(d.Rows("log"))
+	d.OK(d.Load("t", "2"))
+	d.OK(d.Load("child", "2"))
+	x := d.Begin()
+	_, err := x.Delete(t.Context(), targets.Query{Table: d.Table("child")})
+	d.OK(err)
+	d.OK(x.Commit(t.Context()))
+	d.Equal(d.Rows("log"), "2")
 }
 
 func TestUpdateWithALateParentOrphansNothing(t *testing.T) {

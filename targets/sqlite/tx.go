@@ -69,19 +69,14 @@ func (x *tx) Describe(ctx context.Context, name targets.Name) (*targets.Table, e
 }
 
 func (x *tx) Delete(ctx context.Context, q targets.Query) (int64, error) {
+	if q.Truncate {
+		return x.truncate(ctx, q.Table.Name)
+	}
 	d, err := filtering(q)
 	if err != nil {
 		return 0, err
 	}
-	n, err := x.exec(ctx, "DELETE"+d.From(q))
-	if err != nil || !q.Truncate || !q.Table.Triggered {
-		return n, err
-	}
-	q.Limit = 1
-	if left, err := x.Count(ctx, q); err != nil || left == 0 {
-		return n, err
-	}
-	return 0, pgerr.New(pgerr.FeatureNotSupported, "cannot truncate table %q: a trigger keeps rows from being deleted", q.Table.Name)
+	return x.exec(ctx, "DELETE"+d.From(q))
 }
 
 func (x *tx) Scan(ctx context.Context, q targets.Query, emit func(*targets.Batch) error) error {
