@@ -62,33 +62,34 @@ func (c *Cast) arrayToJSON(dst, canonical []byte) ([]byte, error) {
 
 // jsonToArray spells the JSON as an array's text, and leaves the checks to the parser.
 func (c *Cast) jsonToArray(dst, canonical []byte) ([]byte, error) {
-	r := &c.parser.json
-	if err := r.read(canonical, true); err != nil {
+	doc, err := c.parser.json.normalize(nil, canonical)
+	if err != nil {
 		return nil, err
 	}
-	if r.nodes[0].kind != jsonArray {
+	if doc[0] != '[' {
 		return nil, c.inexact(pgerr.InvalidTextRepresentation, canonical, "It is not a JSON array.")
 	}
-	c.scratch = r.appendAsArray(c.scratch[:0], 0, c.to.Delimiter())
-	return c.parser.Text(dst, c.scratch)
-}
-
-func (r *jsonReader) appendAsArray(dst []byte, node int, delimiter byte) []byte {
-	switch n := r.nodes[node]; n.kind {
-	case jsonLiteral: // null is NULL in both
-		return append(dst, r.textOf(node)...)
-	case jsonObject:
-		return appendElement(dst, r.appendNode(nil, node), delimiter)
-	case jsonArray:
-		dst = append(dst, '{')
-		for i := n.start; i < n.end; i = r.after(i) {
-			if i > n.start {
-				dst = append(dst, delimiter)
-			}
-			dst = r.appendAsArray(dst, i, delimiter)
+	var text []byte
+	array, delimiter := c.scratch[:0], c.to.Delimiter()
+	for i, end := 0, 0; i < len(doc); i = end { // doc is valid, so nothing in it fails
+		switch end = i + 1; doc[i] {
+		case '[':
+			array = append(array, '{')
+		case ']':
+			array = append(array, '}')
+		case ',':
+			array, end = append(array, delimiter), i+len(", ")
+		case '"':
+			end, _, _ = (&jsonReader{src: doc}).string(i + 1)
+			text, _ = appendUnquoted(text[:0], doc[i:end])
+			array = appendElement(array, text, delimiter)
+		case '{':
+			end, _ = (&jsonReader{src: doc}).value(i, 0)
+			array = appendElement(array, doc[i:end], delimiter)
+		default: // part of a number or a word; null is NULL in both
+			array = append(array, doc[i])
 		}
-		return append(dst, '}')
-	default:
-		return appendElement(dst, r.textOf(node), delimiter)
 	}
+	c.scratch = array
+	return c.parser.Text(dst, array)
 }

@@ -2,7 +2,6 @@ package value
 
 import (
 	"math/bits"
-	"slices"
 	"unicode/utf16"
 	"unicode/utf8"
 
@@ -12,37 +11,18 @@ import (
 // maxJSONDepth is about what PostgreSQL's default stack allows.
 const maxJSONDepth = 10_000
 
-// longJSON has its nodes counted first, since a list that grows to millions leaves several times its size behind.
-const longJSON = 1 << 20
-
-// jsonReader checks JSON and, for jsonb, takes it apart.
+// jsonReader checks JSON and, for jsonb, writes its canonical form as it goes.
 type jsonReader struct {
 	src   []byte
 	build bool
-	count int // of the nodes, whether or not they are built
+	bare  bool // numbers lose the zeros that end their fractions
 
-	nodes  []jsonNode
-	text   []byte // src, and then the strings and numbers that had to be rewritten
-	digits []byte
-	keys   []int // of the objects being written
-	bare   bool  // numbers lose the zeros that end their fractions
+	// out[start:] stands for src[:copied]. What is canonical already is copied in long runs.
+	out           []byte
+	start, copied int
+	digits        []byte
+	sorter        jsonSorter
 }
-
-// jsonNode is one value or key. A container's contents follow it.
-type jsonNode struct {
-	kind       jsonKind
-	start, end int // in text or, for a container, in nodes
-}
-
-type jsonKind uint8
-
-const (
-	jsonLiteral jsonKind = iota // a number, true, false or null
-	jsonPlainString
-	jsonEscapedString
-	jsonArray
-	jsonObject
-)
 
 // check appends valid JSON as it was written.
 func (r *jsonReader) check(dst, src []byte) ([]byte, error) {
@@ -53,13 +33,7 @@ func (r *jsonReader) check(dst, src []byte) ([]byte, error) {
 }
 
 func (r *jsonReader) read(src []byte, build bool) error {
-	if build && len(src) > longJSON && r.read(src, false) == nil {
-		r.nodes = slices.Grow(r.nodes, r.count)
-	}
-	r.src, r.build, r.count, r.nodes, r.text = src, build, 0, r.nodes[:0], r.text[:0]
-	if build {
-		r.text = append(r.text, src...)
-	}
+	r.src, r.build = src, build
 	end, err := r.value(r.skipSpace(0), 0)
 	if err == nil && end < len(src) {
 		err = r.unexpected(end, "end of input")
@@ -69,23 +43,40 @@ func (r *jsonReader) read(src []byte, build bool) error {
 }
 
 func (r *jsonReader) skipSpace(i int) int {
-	for ; i < len(r.src); i++ {
-		if c := r.src[i]; c > ' ' || c != ' ' && c != '\n' && c != '\t' && c != '\r' {
-			break
-		}
+	if at(r.src, i) > ' ' {
+		return i
 	}
-	return i
+	return r.dropSpace(i)
+}
+
+func (r *jsonReader) dropSpace(start int) int {
+	end := skipRun(r.src, start, func(c byte) bool { return c == ' ' || c == '\n' || c == '\t' || c == '\r' })
+	if r.build && end > start {
+		r.drop(start, end)
+	}
+	return end
+}
+
+// skipSeparator passes the comma or colon at i, and the space after it.
+func (r *jsonReader) skipSeparator(i int) int {
+	if i++; at(r.src, i) == ' ' {
+		i++
+	} else if r.build {
+		r.drop(i, i)
+		r.out = append(r.out, ' ')
+	}
+	return r.skipSpace(i)
 }
 
 // value reads the value at i and the space after it.
 func (r *jsonReader) value(i, depth int) (end int, err error) {
 	switch c := at(r.src, i); {
 	case c == '"':
-		end, err = r.string(i + 1)
+		end, _, err = r.string(i + 1)
 	case c == '{':
-		end, err = r.container(i+1, depth+1, jsonObject, '}')
+		end, err = r.container(i+1, depth+1, '}')
 	case c == '[':
-		end, err = r.container(i+1, depth+1, jsonArray, ']')
+		end, err = r.container(i+1, depth+1, ']')
 	case c == '-' || isDigit(c):
 		end, err = r.number(i)
 	default:
@@ -93,59 +84,61 @@ func (r *jsonReader) value(i, depth int) (end int, err error) {
 		if word := string(r.src[i:min(end, i+len("false")+1)]); word != "true" && word != "false" && word != "null" {
 			return 0, r.unexpected(i, "JSON value")
 		}
-		r.keep(jsonLiteral, i, end)
 	}
-	return r.skipSpace(end), err
+	if err != nil {
+		return 0, err
+	}
+	return r.skipSpace(end), nil
 }
 
 func isTokenByte(c byte) bool { return isAlnum(c) || c == '_' || c >= utf8.RuneSelf }
 
-func (r *jsonReader) keep(kind jsonKind, start, end int) {
-	if r.count++; r.build {
-		r.nodes = append(r.nodes, jsonNode{kind, start, end})
-	}
-}
-
-func (r *jsonReader) container(i, depth int, kind jsonKind, closer byte) (end int, err error) {
+func (r *jsonReader) container(i, depth int, closer byte) (end int, err error) {
 	if depth > maxJSONDepth {
 		return 0, pgerr.New(pgerr.StatementTooComplex, "stack depth limit exceeded").
 			WithDetail("JSON may be nested at most %d deep.", maxJSONDepth).WithClass(pgerr.BadRow)
 	}
-	self := len(r.nodes)
-	r.keep(kind, 0, 0)
+	sorts, object := r.build && closer == '}', r.sorter.open(r.place(i-1))
 	i = r.skipSpace(i)
 	for more := at(r.src, i) != closer; more; {
-		if kind == jsonObject {
-			if i, err = r.key(i); err != nil {
+		member := jsonMember{start: r.place(i)}
+		if closer == '}' {
+			if i, member.keySize, err = r.key(i); err != nil {
 				return 0, err
 			}
 		}
 		if i, err = r.value(i, depth); err != nil {
 			return 0, err
 		}
+		if member.end = r.place(i); sorts {
+			r.sorter.members = append(r.sorter.members, member)
+		}
 		if more = at(r.src, i) == ','; more {
-			i = r.skipSpace(i + 1)
+			i = r.skipSeparator(i)
 		} else if at(r.src, i) != closer {
 			return 0, r.unexpected(i, `"," or "`+string(closer)+`"`)
 		}
 	}
-	if r.build {
-		r.nodes[self].start, r.nodes[self].end = self+1, len(r.nodes)
+	if i++; sorts {
+		r.drop(i, i)
+		r.out = r.sorter.close(r.out, object)
 	}
-	return i + 1, nil
+	return i, nil
 }
 
-func (r *jsonReader) key(i int) (end int, err error) {
-	if at(r.src, i) != '"' {
-		return 0, r.unexpected(i, "string")
+// key reads a key and its colon. size is as string gives it.
+func (r *jsonReader) key(start int) (end int, size uint32, err error) {
+	if at(r.src, start) != '"' {
+		return 0, 0, r.unexpected(start, "string")
 	}
-	if i, err = r.string(i + 1); err != nil {
-		return 0, err
+	if end, size, err = r.string(start + 1); err != nil {
+		return 0, 0, err
 	}
-	if i = r.skipSpace(i); at(r.src, i) != ':' {
-		return 0, r.unexpected(i, `":"`)
+	r.sorter.escapes = r.sorter.escapes || int(size) != end-start-len(`""`)
+	if end = r.skipSpace(end); at(r.src, end) != ':' {
+		return 0, 0, r.unexpected(end, `":"`)
 	}
-	return r.skipSpace(i + 1), nil
+	return r.skipSeparator(end), size, nil
 }
 
 func (r *jsonReader) number(start int) (end int, err error) {
@@ -167,10 +160,9 @@ func (r *jsonReader) number(start int) (end int, err error) {
 	case !valid || isTokenByte(at(src, end)):
 		return 0, badJSON("Token %s is invalid.", quoted(src[start:skipRun(src, end, isTokenByte)]))
 	case plain || !r.build:
-		r.keep(jsonLiteral, start, end)
 		return end, nil
 	}
-	return end, r.keepNumber(src[start:end])
+	return end, r.respellNumber(start, end)
 }
 
 // skipPlain passes the bytes that stand for themselves in a JSON string.
@@ -195,32 +187,27 @@ func stringStops(w uint64) uint64 {
 	return ((quote - eachByte) | (backslash - eachByte) | (w - ' '*eachByte)) &^ w & highBits
 }
 
-// string reads from after an opening quote.
-func (r *jsonReader) string(i int) (int, error) {
-	end := skipPlain(r.src, i)
-	if at(r.src, end) == '"' {
-		r.keep(jsonPlainString, i, end)
-		return end + 1, nil
-	}
-	for start := len(r.text); ; end = skipPlain(r.src, i) {
-		if r.build {
-			r.text = append(r.text, r.src[i:end]...)
-		}
+// string reads from after an opening quote. size is that of the text which it stands for.
+func (r *jsonReader) string(i int) (end int, size uint32, err error) {
+	for {
+		end = skipPlain(r.src, i)
+		size += uint32(end - i)
 		switch c := at(r.src, end); {
 		case c == '"':
-			r.keep(jsonEscapedString, start, len(r.text))
-			return end + 1, nil
+			return end + 1, size, nil
 		case end == len(r.src):
-			return 0, r.unexpected(end, "")
+			return 0, 0, r.unexpected(end, "")
 		case c != '\\':
-			return 0, badJSON("Character with value 0x%02x must be escaped.", c)
+			return 0, 0, badJSON("Character with value 0x%02x must be escaped.", c)
 		}
-		c, next, err := r.escape(end + 1)
-		if err != nil {
-			return 0, err
+		var c rune
+		if c, i, err = r.escape(end + 1); err != nil {
+			return 0, 0, err
 		}
-		if i = next; r.build {
-			r.text = utf8.AppendRune(r.text, c)
+		size += uint32(utf8.RuneLen(c))
+		if letter := r.src[end+1]; r.build && (letter == 'u' || letter == '/') {
+			r.drop(end, i)
+			r.out = appendJSONRune(r.out, c)
 		}
 	}
 }

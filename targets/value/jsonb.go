@@ -2,23 +2,41 @@ package value
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/hex"
 	"slices"
+	"unicode/utf8"
 )
+
+// longJSON is given its room at once, since a slice that grows to that size leaves several copies behind.
+const longJSON = 1 << 20
 
 // normalize appends JSON as PostgreSQL prints a jsonb.
 func (r *jsonReader) normalize(dst, src []byte) ([]byte, error) {
-	if err := r.read(src, true); err != nil {
+	if len(src) > longJSON {
+		dst = slices.Grow(dst, len(src)+bytes.Count(src, []byte(","))+bytes.Count(src, []byte(":")))
+		defer func() { r.sorter = jsonSorter{} }() // and its memory
+	}
+	r.out, r.start, r.copied = dst, len(dst), 0
+	r.sorter.reset()
+	err := r.read(src, true)
+	if dst, r.out = r.out, nil; err != nil {
 		return nil, err
 	}
-	return r.appendNode(dst, 0), nil
+	return r.sorter.rewrite(append(dst, src[r.copied:]...), jsonMark{start: uint32(r.start)}), nil
 }
 
-// keepNumber keeps a number as numeric prints it.
-func (r *jsonReader) keepNumber(text []byte) (err error) {
+// place is where src[i] is going to be in out.
+func (r *jsonReader) place(i int) uint32 { return uint32(len(r.out) + i - r.copied) }
+
+// drop leaves src[start:end] out, so that something else can be appended in its place.
+func (r *jsonReader) drop(start, end int) {
+	r.out, r.copied = append(r.out, r.src[r.copied:start]...), end
+}
+
+// respellNumber writes a number as numeric prints it.
+func (r *jsonReader) respellNumber(start, end int) (err error) {
 	var d decimal
-	if r.digits, err = d.read(r.digits, text); err != nil {
+	if r.digits, err = d.read(r.digits, r.src[start:end]); err != nil {
 		return err
 	}
 	if d.overflows() {
@@ -27,70 +45,25 @@ func (r *jsonReader) keepNumber(text []byte) (err error) {
 	if r.bare {
 		d.scale = max(len(d.digits)-d.point, 0)
 	}
-	start := len(r.text)
-	r.text = d.appendTo(r.text)
-	r.keep(jsonLiteral, start, len(r.text))
-	return checkGrowth(len(r.src), len(r.text))
+	r.drop(start, end)
+	r.out = d.appendTo(r.out)
+	return checkGrowth(len(r.src), len(r.out)-r.start)
 }
 
-func (r *jsonReader) textOf(node int) []byte { return r.text[r.nodes[node].start:r.nodes[node].end] }
-
-// after is the node that follows node and its contents.
-func (r *jsonReader) after(node int) int {
-	if r.nodes[node].kind >= jsonArray {
-		return r.nodes[node].end
-	}
-	return node + 1
-}
-
-func (r *jsonReader) appendNode(dst []byte, node int) []byte {
-	switch n := r.nodes[node]; n.kind {
-	case jsonPlainString:
-		return append(dst, r.text[n.start-1:n.end+1]...) // with its quotes
-	case jsonEscapedString:
-		return AppendJSONString(dst, r.text[n.start:n.end])
-	case jsonArray:
-		dst = append(dst, '[')
-		for i := n.start; i < n.end; i = r.after(i) {
-			if i > n.start {
-				dst = append(dst, ", "...)
-			}
-			dst = r.appendNode(dst, i)
+// appendUnquoted appends the text of the valid JSON string with which quoted begins.
+func appendUnquoted(dst, quoted []byte) ([]byte, error) {
+	r := jsonReader{src: quoted, build: true}
+	for i := 1; ; {
+		end := skipPlain(quoted, i)
+		if dst = append(dst, quoted[i:end]...); quoted[end] == '"' {
+			return dst, nil
 		}
-		return append(dst, ']')
-	case jsonObject:
-		return r.appendObject(dst, n)
-	default:
-		return append(dst, r.text[n.start:n.end]...)
-	}
-}
-
-// appendObject puts shorter keys first, and keeps the last of equal ones.
-func (r *jsonReader) appendObject(dst []byte, object jsonNode) []byte {
-	base := len(r.keys)
-	for i := object.start; i < object.end; i = r.after(i + 1) {
-		r.keys = append(r.keys, i)
-	}
-	keys := r.keys[base:]
-	slices.SortFunc(keys, func(a, b int) int {
-		x, y := r.textOf(a), r.textOf(b)
-		if len(x) != len(y) {
-			return len(x) - len(y)
+		c, next, err := r.escape(end + 1)
+		if err != nil {
+			return nil, err
 		}
-		return cmp.Or(bytes.Compare(x, y), b-a)
-	})
-	dst = append(dst, '{')
-	for i, key := range keys {
-		if i > 0 {
-			if bytes.Equal(r.textOf(key), r.textOf(keys[i-1])) {
-				continue
-			}
-			dst = append(dst, ", "...)
-		}
-		dst = r.appendNode(append(r.appendNode(dst, key), ": "...), key+1)
+		dst, i = utf8.AppendRune(dst, c), next
 	}
-	r.keys = r.keys[:base]
-	return append(dst, '}')
 }
 
 // JSONStringEnd finds the quote that closes the string whose first quote is doc[open], or else
@@ -122,11 +95,16 @@ func AppendJSONString(dst, text []byte) []byte {
 		if dst = append(dst, text[:end]...); end == len(text) {
 			return append(dst, '"')
 		}
-		if letter := jsonEscapes[text[end]]; letter != 0 {
-			dst = append(dst, '\\', letter)
-		} else {
-			dst = hex.AppendEncode(append(dst, `\u00`...), text[end:end+1])
-		}
-		text = text[end+1:]
+		dst, text = appendJSONRune(dst, rune(text[end])), text[end+1:]
 	}
+}
+
+func appendJSONRune(dst []byte, c rune) []byte {
+	switch {
+	case c < utf8.RuneSelf && jsonEscapes[c] != 0:
+		return append(dst, '\\', jsonEscapes[c])
+	case c < ' ':
+		return hex.AppendEncode(append(dst, `\u00`...), []byte{byte(c)})
+	}
+	return utf8.AppendRune(dst, c)
 }

@@ -1,7 +1,5 @@
 package value
 
-import "bytes"
-
 // JSONSplitter takes JSON apart, one level at a time. Its input must be UTF-8. It is not safe for concurrent use.
 type JSONSplitter struct{ r jsonReader }
 
@@ -16,7 +14,7 @@ func (s *JSONSplitter) Split(doc []byte, visit func(key, value []byte) error) (e
 		var key []byte
 		start := i
 		if isObject {
-			if i, err = r.key(i); err != nil {
+			if i, _, err = r.key(i); err != nil {
 				return err
 			}
 			key, start = trimJSONEnd(doc[start:i]), i
@@ -50,11 +48,9 @@ func trimJSONEnd(part []byte) []byte {
 
 // AppendUnquoted appends the text of a string that Split gave.
 func (s *JSONSplitter) AppendUnquoted(dst, quoted []byte) ([]byte, error) {
-	if bytes.IndexByte(quoted, '\\') < 0 {
-		return append(dst, quoted[1:len(quoted)-1]...), nil
-	}
-	if err := s.r.read(quoted, true); err != nil {
+	text, err := appendUnquoted(dst, quoted)
+	if err != nil {
 		return dst, err
 	}
-	return append(dst, s.r.textOf(0)...), nil
+	return text, nil
 }

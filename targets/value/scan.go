@@ -1,6 +1,7 @@
 package value
 
 import (
+	"math"
 	"unicode/utf8"
 
 	"copyfan/internal/pgerr"
@@ -102,7 +103,7 @@ func badSyntax(kind Kind, src []byte) *pgerr.Error {
 
 // checkGrowth refuses a value whose canonical form has outgrown its input beyond reason.
 func checkGrowth(input, output int) error {
-	if output <= input*growthFactor+maxGrowth {
+	if output <= min(input*growthFactor+maxGrowth, math.MaxInt32) {
 		return nil
 	}
 	return pgerr.New(pgerr.ProgramLimitExceeded, "value grows by more than %d MiB when it is written out", maxGrowth>>20).
