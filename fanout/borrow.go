@@ -14,7 +14,7 @@ import (
 	"copyfan/targets"
 )
 
-// LockRows keeps other loads from the rows of a table: lock.Revise before they are borrowed to be changed, and lock.Merge to rely on them.
+// LockRows keeps other loads from the rows of a table: lock.Revise before they are borrowed to be changed, and lock.Rely to rely on them.
 func (t *Txn) LockRows(ctx context.Context, table *schema.Table, mode lock.Mode) error {
 	var locks []lock.Lock
 	for _, stored := range table.Stored {

@@ -90,6 +90,9 @@ func (t *Txn) delete(ctx context.Context, table *schema.Table, where []targets.C
 	steps, err := t.deleteSteps(table, where)
 	for i := 0; err == nil && i < len(steps); i++ {
 		steps[i].Counted, err = steps[i].Mode == plan.Batched && !alone, t.refuseCascade(steps[i])
+		if err == nil {
+			err = t.Catalog.LockCascade(ctx, steps[i])
+		}
 	}
 	if err != nil {
 		return 0, err

@@ -12,6 +12,25 @@ import (
 	"copyfan/targets/value"
 )
 
+// Freeze keeps other loads from changing some tables and their parts until the transaction ends. It always
+// asks the ledger, so that it fails if that has lost the locks of an earlier call.
+func (t *Txn) Freeze(ctx context.Context, noWait bool, tables ...*schema.Table) error {
+	request := lock.Request{Always: true, NoWait: noWait}
+	var dests []schema.Destination
+	for _, table := range tables {
+		for _, part := range table.Family() {
+			dests = append(dests, part.Destination)
+			for _, stored := range part.Stored {
+				request.Locks = append(request.Locks, lock.OnRows(stored.Place(), lock.Read))
+			}
+		}
+	}
+	return t.Catalog.LockWith(ctx, request, lock.AccessShare, dests...)
+}
+
+// Worked shows those who wait for the transaction that it is getting on, though it writes nothing.
+func (t *Txn) Worked() { t.load.Worked() }
+
 // Count counts the rows that match in the first target of a table and of its parts, as this transaction has left them.
 func (t *Txn) Count(ctx context.Context, table *schema.Table, where []targets.Condition) (total int64, err error) {
 	for _, part := range table.Family() {
@@ -34,6 +53,7 @@ func (t *Txn) Scan(ctx context.Context, table *schema.Table, columns []targets.C
 		var rows int64
 		err := t.scan(ctx, part, columns, where, limit, func(b *targets.Batch) error {
 			rows += int64(b.Len())
+			t.Worked()
 			return emit(b)
 		})
 		if err != nil || limit > 0 && rows >= limit {

@@ -121,7 +121,9 @@ func (w *Write) plan(ctx context.Context) (err error) {
 		w.defaults, err = t.DDL.Defaults(ctx, w.table, schema.Statement{Columns: w.opts.Columns, Marks: w.opts.Marks, DryRun: w.opts.DryRun})
 	}
 	for i := 0; err == nil && i < len(w.table.Stored); i++ {
-		err = w.planStep(w.table.Stored[i])
+		if err = w.planStep(w.table.Stored[i]); err == nil && w.opts.Remove && !w.opts.DryRun {
+			err = t.Catalog.LockCascade(ctx, w.steps[i])
+		}
 	}
 	if err != nil {
 		return err

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"copyfan/fanout/lock"
+	"copyfan/fanout/schema"
 	"copyfan/proxy/statement"
 )
 
@@ -13,23 +14,22 @@ func (s *session) lockTables(ctx context.Context, st statement.Lock, c *call) (s
 	if !s.tx.explicit && !c.inList {
 		return "", outsideBlock(tag)
 	}
-	mode := lock.AccessShare << (st.Mode - 1)
+	var tables []*schema.Table
+	var dests []schema.Destination
 	for _, name := range st.Tables {
-		t, err := s.tx.ResolveTable(ctx, name)
-		if declines(err) || err == nil && s.current.DryRun { // no other session sees it
-			continue
-		}
-		for i := 0; err == nil && st.NoWait && i < len(t.Places); i++ {
-			_, err = s.tx.Txn.Locks().Ask(ctx, lock.Request{Locks: []lock.Lock{lock.OnTable(t.Places[i], mode)}, NoWait: true})
-		}
-		if err == nil {
-			err = s.tx.Txn.Catalog.Lock(ctx, mode, t.Destination)
-		}
-		if err != nil {
+		switch t, err := s.tx.ResolveTable(ctx, name); {
+		case declines(err), err == nil && s.current.DryRun: // no other session sees it
+		case err != nil:
 			return "", err
+		default:
+			tables, dests = append(tables, t.Table), append(dests, t.Destination)
 		}
 	}
-	return tag, nil
+	mode := lock.AccessShare << (st.Mode - 1)
+	if mode == lock.AccessShare && s.current.Freezes() { // as pg_dump says what it is going to read
+		return tag, s.tx.Txn.Freeze(ctx, st.NoWait, tables...)
+	}
+	return tag, s.tx.Txn.Catalog.LockWith(ctx, lock.Request{NoWait: st.NoWait}, mode, dests...)
 }
 
 func (s *session) setConstraints(ctx context.Context, st statement.SetConstraints, _ *call) (string, error) {

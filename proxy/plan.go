@@ -121,6 +121,15 @@ func (s *session) execute(ctx context.Context, st statement.Statement, p routine
 	default:
 		defer s.tx.ForgetTables() // which it may have changed
 	}
+	switch st.(type) {
+	case statement.Begin, statement.Set, statement.ResetAll, statement.Show, statement.Lock, statement.SetConstraints,
+		statement.Savepoint, statement.Release, statement.RollbackTo:
+	default:
+		s.tx.queried = true
+	}
+	if s.current.Freezes() {
+		s.tx.Txn.Worked()
+	}
 	defer s.reportProgress()()
 	return p.run(ctx, c)
 }

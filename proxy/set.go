@@ -51,6 +51,9 @@ func (s *session) assign(assignments []statement.Assignment, local bool) error {
 		if next.current, err = change(s.current); err != nil {
 			return err
 		}
+		if next.current.Isolation != s.current.Isolation && s.tx.queried {
+			return pgerr.New(pgerr.ActiveTransaction, "SET TRANSACTION ISOLATION LEVEL must be called before any query")
+		}
 		if !local && !setting.OfTransaction(a.Name) {
 			if next.lasting, err = change(s.lasting); err != nil {
 				return err

@@ -24,6 +24,7 @@ type transaction struct {
 	failed     bool
 	statements int
 	copied     bool // a COPY FROM is among them
+	queried    bool // one of them would have taken PostgreSQL's snapshot
 
 	before     settings
 	savepoints []savepoint

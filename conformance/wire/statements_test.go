@@ -23,9 +23,11 @@ func fetchOne(portal string) []message {
 
 func TestTransactionsAndSettings(t *testing.T) {
 	likePostgres(t, map[string][]message{
-		"empty":          queries("", " ", ";", "-- ping", "/* a */ ;;"),
-		"syntax":         queries("INSERT INTO one VALUES ('a'); SELEC 1", "SELECT '\xff'", "SELECT $1"),
-		"states":         queries("COMMIT", "ROLLBACK", "BEGIN", "BEGIN", "END", "START TRANSACTION ISOLATION LEVEL REPEATABLE READ", "SHOW transaction isolation level", "ABORT", "SHOW transaction_isolation"),
+		"empty":  queries("", " ", ";", "-- ping", "/* a */ ;;"),
+		"syntax": queries("INSERT INTO one VALUES ('a'); SELEC 1", "SELECT '\xff'", "SELECT $1"),
+		"states": queries("COMMIT", "ROLLBACK", "BEGIN", "BEGIN", "END", "START TRANSACTION ISOLATION LEVEL REPEATABLE READ", "SHOW transaction isolation level", "ABORT", "SHOW transaction_isolation"),
+		"isolation": queries("BEGIN", "SELECT 1", "SET TRANSACTION ISOLATION LEVEL READ COMMITTED", "SET TRANSACTION ISOLATION LEVEL SERIALIZABLE", "ROLLBACK",
+			"BEGIN; SET default_transaction_isolation = serializable", "SHOW transaction_isolation", "COMMIT", "SHOW transaction_isolation"),
 		"failed":         queries("BEGIN", "INSERT INTO one VALUES ('a')", "SELEC", "SELECT 1", "", "COMMIT"),
 		"implicit":       queries("INSERT INTO one VALUES ('a'); COMMIT; INSERT INTO one VALUES ('b'); SELECT * FROM nope", "INSERT INTO one VALUES ('c'); BEGIN; INSERT INTO one VALUES ('d')", "ROLLBACK"),
 		"chain":          queries("BEGIN READ ONLY", "COMMIT AND CHAIN", "INSERT INTO one VALUES ('a')", "ROLLBACK", "COMMIT AND CHAIN"),

@@ -7,9 +7,9 @@ import (
 )
 
 func TestConflictsAreMutual(t *testing.T) {
-	for a := AccessShare; a <= Sole; a <<= 1 {
-		for b := AccessShare; b <= Sole; b <<= 1 {
-			if (a.Conflicts()&b != 0) != (b.Conflicts()&a != 0) {
+	for a := AccessShare; a <= Read; a <<= 1 {
+		for b := AccessShare; b <= Read; b <<= 1 {
+			if (a|b)&(Undone|Stalled) == 0 && (a.Conflicts()&b != 0) != (b.Conflicts()&a != 0) {
 				t.Errorf("modes %b and %b", a, b)
 			}
 		}

@@ -28,11 +28,11 @@ const (
 
 	// The modes of a table's rows order those writers whom its target cannot. A step takes one before it first writes.
 
-	// Append and Merge write in one transaction, or for good, so the target's own locks order them.
-	// Merge is anything that depends on rows which are there: skip, update or a delete.
+	// Append writes in one transaction, or for good, so the target's own locks order it among others.
 	Append
-	Merge
-	// Batches are appended rows that others can see while they may yet be undone. No Merge may count on them.
+	// Rely depends on rows which are there, as a foreign key does.
+	Rely
+	// Batches are appended rows that others can see while they may yet be undone. Nothing may Rely on them.
 	Batches
 	// Follower writes in a transaction that commits after another, and may have to be replayed. Only
 	// those who take the table's commit lock too can be kept from committing before that replay.
@@ -50,6 +50,16 @@ const (
 	Undone
 	// Stalled is what a load is presumed to wait for while a target keeps it waiting.
 	Stalled
+
+	// More modes of a table's rows. They come last because replicas know the others by their bits.
+
+	// Cascade is for rows that a target's foreign key may change.
+	Cascade
+	// Read keeps the rows as they are.
+	Read
+
+	// Merge is an Append that depends on rows which are there: skip, update or a delete.
+	Merge = Append | Rely
 )
 
 // conflicts gives the modes that each must wait for.
@@ -63,16 +73,18 @@ var conflicts = map[Mode]Mode{
 	Exclusive:            RowShare | RowExclusive | ShareUpdateExclusive | Share | ShareRowExclusive | Exclusive | AccessExclusive,
 	AccessExclusive:      AccessExclusive<<1 - 1,
 
-	Append:   Follower | Keys | Sole,
-	Merge:    Batches | Follower | Keys | Revise | Sole,
-	Batches:  Merge | Follower | Keys | Revise | Sole,
-	Follower: Append | Merge | Batches | Keys | Revise | Sole,
-	Keys:     Append | Merge | Batches | Follower | Revise | Sole,
-	Revise:   Merge | Batches | Follower | Keys | Revise | Sole,
-	Sole:     Append | Merge | Batches | Follower | Keys | Revise | Sole,
+	Append:   Follower | Keys | Sole | Read,
+	Rely:     Batches | Follower | Keys | Revise | Sole,
+	Batches:  Rely | Follower | Keys | Revise | Sole | Read,
+	Follower: Append | Rely | Batches | Keys | Revise | Sole | Read,
+	Keys:     Append | Rely | Batches | Follower | Revise | Sole | Read,
+	Revise:   Rely | Batches | Follower | Keys | Revise | Sole | Read,
+	Sole:     Append | Rely | Batches | Follower | Keys | Revise | Sole | Read,
+	Cascade:  Read,
+	Read:     Append | Batches | Follower | Keys | Revise | Sole | Cascade,
 
 	Undone:  Batches,
-	Stalled: Append | Merge | Follower | Revise | Sole,
+	Stalled: Append | Rely | Follower | Revise | Sole,
 }
 
 // Conflicts returns the modes that a request for m must wait for.

@@ -18,14 +18,18 @@ type Catalog struct{ schema *Schema }
 
 // Lock waits until the transaction has some tables in a mode, in all their places.
 func (c *Catalog) Lock(ctx context.Context, mode lock.Mode, dests ...Destination) error {
+	return c.LockWith(ctx, lock.Request{}, mode, dests...)
+}
+
+// LockWith is Lock as part of a request.
+func (c *Catalog) LockWith(ctx context.Context, r lock.Request, mode lock.Mode, dests ...Destination) error {
 	cfg := &c.schema.cfg
-	var locks []lock.Lock
 	var unconfirmed []func() error
 	for _, dest := range dests {
 		for _, place := range dest.Places {
-			locks = append(locks, lock.OnTable(place, mode))
+			r.Locks = append(r.Locks, lock.OnTable(place, mode))
 			if cfg.Links[place.Target].SingleWriter && mode > lock.RowShare {
-				locks = append(locks, lock.OnTarget(place.Target))
+				r.Locks = append(r.Locks, lock.OnTarget(place.Target))
 			}
 			if !cfg.Applier.Locks.Holds(lock.OnTable(place, mode)) {
 				unconfirmed = append(unconfirmed, func() error { return c.confirm(ctx, dest.Asker, dest.sites[place.Target]) })
@@ -35,11 +39,27 @@ func (c *Catalog) Lock(ctx context.Context, mode lock.Mode, dests ...Destination
 			cfg.Applier.Load.Update(func(r *ledger.Record) { r.Tables = ledger.WithName(r.Tables, dest.Name) })
 		}
 	}
-	err := cfg.Applier.Locks.Acquire(ctx, locks...)
+	_, err := cfg.Applier.Locks.Ask(ctx, r)
 	for i := 0; err == nil && i < len(unconfirmed); i++ {
 		err = unconfirmed[i]()
 	}
 	return err
+}
+
+// LockCascade comes before a delete. It locks the rows that the target's foreign keys may then change.
+func (c *Catalog) LockCascade(ctx context.Context, s *step.Step) error {
+	var locks []lock.Lock
+	for referrers := slices.Clone(s.Stored.Referrers); len(referrers) > 0; referrers = referrers[1:] {
+		place := plan.Place{Target: s.Place.Target, Name: referrers[0].Table}
+		if l := lock.OnRows(place, lock.Cascade); referrers[0].Cascades && !slices.Contains(locks, l) {
+			locks = append(locks, l)
+			// The target's user may have no right to see the table.
+			if table, err := c.describe(ctx, place); err == nil {
+				referrers = append(referrers, table.Referrers...)
+			}
+		}
+	}
+	return c.schema.cfg.Applier.Locks.Acquire(ctx, locks...)
 }
 
 // await waits until no other load is changing a table, and reports whether one was.

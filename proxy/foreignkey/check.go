@@ -70,7 +70,7 @@ func (s *Suspects) check(ctx context.Context, in *scope.Scope) error {
 	}
 	parent, err := in.FindTable(ctx, s.parent())
 	for i := 0; err == nil && !s.removed && i < len(parent.Family()); i++ {
-		err = in.Txn.LockRows(ctx, parent.Family()[i], lock.Merge) // so that no other load removes them before this one commits
+		err = in.Txn.LockRows(ctx, parent.Family()[i], lock.Rely) // so that no other load removes them before this one commits
 	}
 	if err != nil {
 		return err

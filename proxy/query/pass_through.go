@@ -154,6 +154,9 @@ func (pass *passage) stand(t *schema.Table, stored *targets.Table) (statement.St
 
 // run emits the result and counts its rows.
 func (pass *passage) run(ctx context.Context, args expr.Args, emit Emit) (rows int64, err error) {
+	if err := pass.scope.BeginRead(ctx, pass.tables...); err != nil {
+		return 0, err
+	}
 	parsers := make([]*value.Parser, len(pass.columns))
 	for i, column := range pass.columns {
 		parsers[i] = value.NewParser(column.Type, nil)
@@ -166,6 +169,7 @@ func (pass *passage) run(ctx context.Context, args expr.Args, emit Emit) (rows i
 				return err
 			}
 			defer b.Reset(b.Width)
+			pass.scope.Txn.Worked()
 			return emit(b)
 		})
 	})

@@ -21,6 +21,11 @@ func (sel *selection) run(ctx context.Context, args expr.Args, emit Emit) (int64
 	if err != nil || none || !possible && !sel.counts {
 		return 0, err
 	}
+	if possible && sel.from.Table != nil {
+		if err := s.BeginRead(ctx, sel.from.Table); err != nil {
+			return 0, err
+		}
+	}
 	count := int64(0)
 	if possible && sel.from.Table == nil {
 		count = 1

@@ -4,6 +4,8 @@
 package scope
 
 import (
+	"context"
+
 	"copyfan/fanout"
 	"copyfan/fanout/schema"
 	"copyfan/internal/pgerr"
@@ -53,6 +55,14 @@ func (s *Scope) require(what string, granted bool, key string) error {
 		return err
 	}
 	return access.Denied(s.User, what, key)
+}
+
+// BeginRead comes before a statement reads tables for its client. Under REPEATABLE READ and SERIALIZABLE they then stay as they are.
+func (s *Scope) BeginRead(ctx context.Context, tables ...*schema.Table) error {
+	if !s.Settings().Freezes() || len(tables) == 0 {
+		return nil
+	}
+	return s.Txn.Freeze(ctx, false, tables...)
 }
 
 // Rehearsing reports whether a statement that writes is to be left out, and tells the client so.

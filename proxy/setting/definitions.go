@@ -30,7 +30,9 @@ type applier func(v *Values, c change) (string, error)
 
 type change struct{ name, text string }
 
-var isolationLevels = []string{"serializable", "repeatable read", "read committed", "read uncommitted"}
+const serializable, repeatableRead, readCommitted = "serializable", "repeatable read", "read committed"
+
+var isolationLevels = []string{serializable, repeatableRead, readCommitted, "read uncommitted"}
 
 var definitions = map[string]definition{
 	"copyfan.dry_run": {initial: "off", apply: boolean(func(v *Values, on bool) { v.DryRun = on })},
@@ -59,8 +61,8 @@ var definitions = map[string]definition{
 
 	"transaction_read_only":          {apply: boolean(func(v *Values, on bool) { v.ReadOnly = on })},
 	"default_transaction_read_only":  {initial: "off", apply: boolean(func(v *Values, on bool) { v.DefaultReadOnly = on })},
-	"transaction_isolation":          {apply: oneOf(nil, isolationLevels...)},
-	"default_transaction_isolation":  {initial: "read committed", apply: oneOf(nil, isolationLevels...)},
+	"transaction_isolation":          {apply: oneOf(func(v *Values, word string) { v.Isolation = word }, isolationLevels...)},
+	"default_transaction_isolation":  {initial: readCommitted, apply: oneOf(func(v *Values, word string) { v.DefaultIsolation = word }, isolationLevels...)},
 	"transaction_deferrable":         {apply: boolean(nil)},
 	"default_transaction_deferrable": {initial: "off", apply: boolean(nil)},
 	"session_replication_role":       {initial: "origin", apply: oneOf(nil, "origin", "replica", "local")},

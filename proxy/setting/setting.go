@@ -22,11 +22,12 @@ const (
 // Values are a session's settings at one moment. They never change: With returns
 // new ones, so that rolling back is keeping the old.
 type Values struct {
-	Encoding        *charset.Encoding
-	Format          value.Settings
-	SearchPath      []string
-	ReadOnly        bool // of this transaction
-	DefaultReadOnly bool
+	Encoding                    *charset.Encoding
+	Format                      value.Settings
+	SearchPath                  []string
+	ReadOnly                    bool // of this transaction
+	DefaultReadOnly             bool
+	Isolation, DefaultIsolation string // likewise
 	// BackslashEscapes is standard_conforming_strings = off.
 	BackslashEscapes          bool
 	HideNotices, HideWarnings bool
@@ -43,7 +44,15 @@ type Values struct {
 
 // Defaults returns the settings of a user's new session.
 func Defaults(user string) *Values {
-	return &Values{Encoding: charset.UTF8, SearchPath: []string{"$user", "public"}, changed: map[string]string{"session_authorization": user}}
+	return &Values{
+		Encoding: charset.UTF8, SearchPath: []string{"$user", "public"}, Isolation: readCommitted, DefaultIsolation: readCommitted,
+		changed: map[string]string{"session_authorization": user},
+	}
+}
+
+// Freezes reports whether the tables that the transaction reads must stay as they are. A dry run takes no locks.
+func (v *Values) Freezes() bool {
+	return (v.Isolation == repeatableRead || v.Isolation == serializable) && !v.DryRun
 }
 
 // Get returns a setting's name as PostgreSQL spells it, and its value.
@@ -55,7 +64,9 @@ func (v *Values) Get(name string) (spelling, text string, err error) {
 	case changed:
 	case name == "transaction_read_only":
 		text = onOff(v.ReadOnly)
-	case name == "transaction_isolation" || name == "transaction_deferrable":
+	case name == "transaction_isolation":
+		text = v.Isolation
+	case name == "transaction_deferrable":
 		_, text, _ = v.Get("default_" + name)
 	case !known:
 		return "", "", unrecognized(name)
@@ -110,18 +121,18 @@ func (v *Values) Reset(name string, initial *Values) (*Values, error) {
 
 // ForTransaction returns the settings with which a transaction starts.
 func (v *Values) ForTransaction() *Values {
-	if v.ReadOnly == v.DefaultReadOnly {
+	if v.ReadOnly == v.DefaultReadOnly && v.Isolation == v.DefaultIsolation {
 		return v
 	}
 	next := *v
-	next.ReadOnly = v.DefaultReadOnly
+	next.ReadOnly, next.Isolation = v.DefaultReadOnly, v.DefaultIsolation
 	return &next
 }
 
 // InTransactionOf returns v with the transaction modes of other, which RESET ALL leaves alone.
 func (v *Values) InTransactionOf(other *Values) *Values {
 	next := *v
-	next.ReadOnly, next.changed = other.ReadOnly, maps.Clone(v.changed)
+	next.ReadOnly, next.Isolation, next.changed = other.ReadOnly, other.Isolation, maps.Clone(v.changed)
 	for name, text := range other.changed {
 		if OfTransaction(name) {
 			next.changed[name] = text

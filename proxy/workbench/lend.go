@@ -5,10 +5,12 @@ import (
 	"context"
 	"encoding/binary"
 	"io"
+	"slices"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"copyfan/fanout/borrow"
+	"copyfan/fanout/schema"
 	"copyfan/internal/pgerr"
 	"copyfan/proxy/relay"
 	"copyfan/targets"
@@ -20,14 +22,20 @@ const largeLoan = 100_000
 
 // lend gives each table the rows that it lacks.
 func (ls *loans) lend(ctx context.Context) error {
-	for _, l := range ls.all() {
-		if l.stale {
-			if err := ls.fill(ctx, l); err != nil {
-				return err
-			}
-		}
+	var tables []*schema.Table
+	stale := slices.DeleteFunc(ls.all(), func(l *loan) bool { return !l.stale })
+	for _, l := range stale {
+		tables = append(tables, l.table.Table)
 	}
-	return nil
+	waits := ls.in.Txn.Locks().Waits()
+	err := ls.in.BeginRead(ctx, tables...)
+	if err == nil && ls.in.Txn.Locks().Waits() > waits {
+		return errAgain
+	}
+	for i := 0; err == nil && i < len(stale); i++ {
+		err = ls.fill(ctx, stale[i])
+	}
+	return err
 }
 
 func (ls *loans) fill(ctx context.Context, l *loan) (err error) {
