@@ -121,7 +121,17 @@ func (t *Txn) TryDelete(tables []*schema.Table, where []targets.Condition, trunc
 	for i := 0; err == nil && len(where) == 0 && i < len(steps); i++ {
 		t.triedEmptying = append(t.triedEmptying, steps[i].Place)
 	}
+	t.ForgetTried(tables...)
 	return err
+}
+
+// ForgetTried tells a dry run that some tables may have lost rows, so that their keys can come again.
+func (t *Txn) ForgetTried(tables ...*schema.Table) {
+	for _, table := range tables {
+		for _, stored := range table.Stored {
+			t.Catalog.Tried().Forget(stored.Place().String())
+		}
+	}
 }
 
 // refuseCascade refuses a batched delete that would change rows which it does not save.

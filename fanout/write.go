@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"copyfan/fanout/ingest"
+	"copyfan/fanout/keyset"
 	"copyfan/fanout/ledger"
 	"copyfan/fanout/lock"
 	"copyfan/fanout/plan"
@@ -69,6 +70,7 @@ type Write struct {
 	// heldBack are the steps that go to their target's transaction once all their rows are known.
 	heldBack []*step.Step
 	sum      step.Sum
+	tried    *keyset.Statement // in a dry run
 }
 
 // LockToWrite takes the lock that Prepare needs, before the table is looked up. It reports whether it had to wait.

@@ -7,6 +7,7 @@ import (
 
 	"copyfan/fanout/apply"
 	"copyfan/fanout/ingest"
+	"copyfan/fanout/keyset"
 	"copyfan/fanout/ledger"
 	"copyfan/fanout/plan"
 	"copyfan/fanout/rerun"
@@ -60,6 +61,8 @@ func (w *Write) Run(ctx context.Context, source ingest.Source) (Result, error) {
 	}
 	if !w.opts.DryRun {
 		t.history.Add(w.steps, w.sum)
+	} else if w.tried != nil {
+		w.tried.Keep()
 	}
 	result, rounded := Result{Rows: rows, Skipped: w.Skipped()}, source.Rounded()
 	for i, s := range w.steps {
@@ -100,8 +103,14 @@ func (w *Write) open(ctx context.Context, whole *targets.Batch) (sinks []ingest.
 	if w.opts.DryRun {
 		// Another replica would take a directory with no record for a dead load's.
 		intake := ingest.Intake{Dir: t.load.engine.Scratch(), Memory: t.load.engine.memory}
-		for _, s := range w.steps {
-			sinks = append(sinks, func(rows targets.Rows) error { return intake.Rehearse(s, rows) })
+		tried := make([]*keyset.Statement, len(w.steps))
+		// Numbers that stand in for DEFAULT are made up, and a real run may skip a repeat.
+		if first, o := w.steps[0], w.opts; first.Keyed && !o.Remove && !o.Stamped && !o.SkipRepeats && !w.defaults.FillsMarks() {
+			w.tried = t.Catalog.Tried().Begin(intake.Dir, first.Place.String())
+			tried[0] = w.tried
+		}
+		for i, s := range w.steps {
+			sinks = append(sinks, func(rows targets.Rows) error { return intake.Rehearse(s, rows, tried[i]) })
 		}
 		return sinks, nil
 	}

@@ -93,6 +93,9 @@ func (s *session) planDelete(ctx context.Context, st statement.Delete, p *expr.P
 			if err := s.tx.Txn.TryDelete(t.Family(), where, false); err != nil {
 				return "", err
 			}
+			if t.Stored[0].Referrers != nil || ddl.Referring(t) != nil { // so it may cascade
+				s.rehearsal.Keys.ForgetAll()
+			}
 			n, err = s.tx.Txn.Count(ctx, t.Table, where)
 		} else {
 			n, err = s.tx.Txn.Delete(ctx, t.Table, where, c.alone)

@@ -33,6 +33,7 @@ func (f follower) Assign(name, value string, local bool) error {
 
 // closeBeside drops what the session has outside the engine.
 func (s *session) closeBeside() {
+	s.tried.Close()
 	if s.workbench != nil {
 		s.workbench.Close()
 	}

@@ -14,6 +14,7 @@ import (
 	"go.uber.org/zap"
 
 	"copyfan/fanout"
+	"copyfan/fanout/keyset"
 	"copyfan/internal/pgerr"
 	"copyfan/proxy/reply"
 	"copyfan/proxy/setting"
@@ -41,6 +42,7 @@ type session struct {
 	gone             chan struct{}
 
 	settings
+	tried   keyset.History  // of copyfan.dry_run
 	initial *setting.Values // what RESET goes back to
 
 	request request

@@ -28,6 +28,7 @@ func (s *session) rehearsalInForce() *schema.Rehearsal {
 	if !s.current.DryRun {
 		return nil
 	}
+	s.rehearsal.Keys.History = &s.tried
 	return &s.rehearsal
 }
 
@@ -61,6 +62,7 @@ func (s *session) assign(assignments []statement.Assignment, local bool) error {
 		}
 		if next.current.DryRun != s.current.DryRun {
 			s.tx.ForgetTables()
+			next.rehearsal.Keys.ForgetAll() // real statements may come between
 		}
 		s.settings = next
 		s.warnIfLost(a.Name)

@@ -5,6 +5,7 @@ import (
 	"math"
 	"sort"
 
+	"copyfan/fanout/keyset"
 	"copyfan/fanout/spool"
 	"copyfan/fanout/step"
 	"copyfan/targets"
@@ -124,9 +125,10 @@ func (in Intake) SpoolRows(s *step.Step, rows targets.Rows) error {
 	return in.Spool(s, func(add func(*targets.Batch) error) error { return targets.Each(rows, add) })
 }
 
-// Rehearse takes the rows of a dry run.
-func (in Intake) Rehearse(s *step.Step, rows targets.Rows) error {
+// Rehearse takes the rows of a dry run. tried, unless it is nil, compares their keys with those of earlier statements.
+func (in Intake) Rehearse(s *step.Step, rows targets.Rows, tried *keyset.Statement) error {
 	keys := in.newKeys(s)
+	keys.tried = tried
 	defer keys.close()
 	meter, metered := s.Plan.(targets.Metered)
 	err := targets.Each(rows, func(b *targets.Batch) error {
@@ -137,6 +139,13 @@ func (in Intake) Rehearse(s *step.Step, rows targets.Rows) error {
 	})
 	if err == nil {
 		_, err = keys.resolve()
+	}
+	if err != nil || tried == nil || s.OnConflict != targets.ConflictError {
+		return err
+	}
+	line, err := tried.FirstTaken()
+	if err == nil && line >= 0 {
+		return s.DuplicateKey(line).WithDetail("An earlier statement of the dry run has the same key.")
 	}
 	return err
 }

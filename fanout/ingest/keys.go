@@ -23,6 +23,8 @@ type keys struct {
 	// so they stay out of the set until one does not.
 	recall func(func(*targets.Batch) error) error
 	ascent ascent
+	// tried, when set, is given the keys too.
+	tried *keyset.Statement
 }
 
 // An ascent follows keys for as long as each is greater than the one before, as text or as a whole number.
@@ -86,6 +88,11 @@ rows:
 		k.key = k.step.Plan.AppendKey(k.key[:0], b, row)
 		if err := k.set.Add(k.key, position); err != nil {
 			return err
+		}
+		if k.tried != nil {
+			if err := k.tried.Add(k.key, line); err != nil {
+				return err
+			}
 		}
 	}
 	k.rows += int64(b.Len())

@@ -29,12 +29,15 @@ type Set struct {
 	seed       uint64
 	blockBytes int
 	file       *spool.File
+	lastBlock  int64  // where that is in the file
+	block      []byte // the last that was read
 	parts      [partitions]partition
 }
 
 type partition struct {
-	blocks []int64 // where its full blocks are in the file
-	tail   []byte
+	blocks  []int64 // where its full blocks are in the file
+	tail    []byte
+	settled int // how many of its bytes came before the last call of settle
 }
 
 // New returns a set that holds about so many bytes in memory, and the rest in dir.
@@ -57,51 +60,94 @@ func (s *Set) Add(key []byte, position int64) (err error) {
 			return err
 		}
 	}
-	offset, err := s.file.Append(p.tail)
-	p.blocks, p.tail = append(p.blocks, offset), p.tail[:0]
+	s.lastBlock, err = s.file.Append(p.tail)
+	p.blocks, p.tail = append(p.blocks, s.lastBlock), p.tail[:0]
 	return err
 }
 
 // Repeats calls found for each key that was added again, with the position that it
 // had last before that and the new one. Calls for different keys come in any order.
 func (s *Set) Repeats(found func(earlier, later int64)) error {
-	return s.compare(found, func(table) {})
+	return s.compare(found, func(table) error { return nil })
 }
 
 // Unmatched pairs each key that was added at an even position with the same key at an odd one,
 // and counts those left over.
 func (s *Set) Unmatched() (count int64, err error) {
-	err = s.compare(func(int64, int64) {}, func(seen table) {
+	err = s.compare(func(int64, int64) {}, func(seen table) error {
 		for _, key := range seen {
 			count += int64(max(key.excess, 0))
 		}
+		return nil
 	})
 	return count, err
 }
 
 // compare shows each part of the keys to passed, once their repeats have been found.
-func (s *Set) compare(found func(earlier, later int64), passed func(table)) error {
+func (s *Set) compare(found func(earlier, later int64), passed func(table) error) error {
 	var seen table
-	var block []byte
+	for i := range s.parts {
+		if err := s.fill(&seen, &s.parts[i], 0, found, func() error { return passed(seen) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// settle makes all the keys so far the earlier ones of meetSettled.
+func (s *Set) settle() {
+	for i := range s.parts {
+		s.parts[i].settled = s.size(&s.parts[i])
+	}
+}
+
+// meetSettled calls found for each settled key that has been added again since. It may pass over those before a place in the file.
+func (s *Set) meetSettled(fromBlock int64, found func(earlier, later int64)) error {
+	var fresh table
 	for i := range s.parts {
 		p := &s.parts[i]
-		entries := (len(p.blocks)*s.blockBytes + len(p.tail)) / entryBytes
-		if entries == 0 {
+		passedOver, _ := slices.BinarySearch(p.blocks, fromBlock)
+		from := passedOver * s.blockBytes
+		if from >= p.settled {
 			continue
 		}
-		passes := entries/passEntries + 1
-		for pass := range passes {
-			seen.reset(entries / passes)
-			for _, offset := range p.blocks {
-				block = slices.Grow(block[:0], s.blockBytes)[:s.blockBytes]
-				if err := s.file.ReadAt(block, offset); err != nil {
-					return err
-				}
-				seen.addAll(block, pass, passes, found)
-			}
-			seen.addAll(p.tail, pass, passes, found)
-			passed(seen)
+		meet := func() error {
+			return s.read(p, from, p.settled, func(entries []byte) { fresh.meetAll(entries, found) })
 		}
+		if err := s.fill(&fresh, p, p.settled, func(int64, int64) {}, meet); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Set) size(p *partition) int { return len(p.blocks)*s.blockBytes + len(p.tail) }
+
+// fill puts a partition's entries, from some byte on, into a table: as many at a time as one pass takes.
+func (s *Set) fill(t *table, p *partition, from int, found func(earlier, later int64), filled func() error) (err error) {
+	entries := (s.size(p) - from) / entryBytes
+	passes := (entries + passEntries - 1) / passEntries
+	for pass := 0; err == nil && pass < passes; pass++ {
+		t.reset(entries / passes)
+		if err = s.read(p, from, s.size(p), func(entries []byte) { t.addAll(entries, pass, passes, found) }); err == nil {
+			err = filled()
+		}
+	}
+	return err
+}
+
+// read shows a range of a partition's bytes, a block at a time.
+func (s *Set) read(p *partition, from, to int, see func(entries []byte)) error {
+	for i := from / s.blockBytes; i*s.blockBytes < to; i++ {
+		block := p.tail
+		if i < len(p.blocks) {
+			s.block = slices.Grow(s.block[:0], s.blockBytes)[:s.blockBytes]
+			if err := s.file.ReadAt(s.block, p.blocks[i]); err != nil {
+				return err
+			}
+			block = s.block
+		}
+		see(block[max(from-i*s.blockBytes, 0):min(to-i*s.blockBytes, len(block))])
 	}
 	return nil
 }
@@ -130,24 +176,44 @@ func (t *table) reset(entries int) {
 	clear(*t)
 }
 
-func (t table) addAll(block []byte, pass, passes int, found func(earlier, later int64)) {
+func entryAt(block []byte) slot {
+	return slot{
+		hi: binary.LittleEndian.Uint64(block), lo: binary.LittleEndian.Uint64(block[8:]),
+		position: int64(binary.LittleEndian.Uint64(block[16:])), used: true,
+	}
+}
+
+// find returns the slot that has a hash, or else the one for it.
+func (t table) find(hi, lo uint64) *slot {
 	mask := uint64(len(t) - 1)
+	i := lo & mask
+	for t[i].used && (t[i].hi != hi || t[i].lo != lo) {
+		i = (i + 1) & mask
+	}
+	return &t[i]
+}
+
+func (t table) addAll(block []byte, pass, passes int, found func(earlier, later int64)) {
 	for ; len(block) > 0; block = block[entryBytes:] {
-		entry := slot{
-			hi: binary.LittleEndian.Uint64(block), lo: binary.LittleEndian.Uint64(block[8:]),
-			position: int64(binary.LittleEndian.Uint64(block[16:])), used: true,
-		}
+		entry := entryAt(block)
 		if passes > 1 && int(entry.hi>>32)%passes != pass {
 			continue
 		}
-		i := entry.lo & mask
-		for t[i].used && (t[i].hi != entry.hi || t[i].lo != entry.lo) {
-			i = (i + 1) & mask
+		s := t.find(entry.hi, entry.lo)
+		if s.used {
+			found(s.position, entry.position)
 		}
-		if t[i].used {
-			found(t[i].position, entry.position)
+		entry.excess = s.excess + 1 - 2*int32(entry.position&1)
+		*s = entry
+	}
+}
+
+// meetAll looks up entries that are earlier than the table's.
+func (t table) meetAll(block []byte, found func(earlier, later int64)) {
+	for ; len(block) > 0; block = block[entryBytes:] {
+		entry := entryAt(block)
+		if s := t.find(entry.hi, entry.lo); s.used {
+			found(entry.position, s.position)
 		}
-		entry.excess = t[i].excess + 1 - 2*int32(entry.position&1)
-		t[i] = entry
 	}
 }

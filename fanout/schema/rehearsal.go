@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"copyfan/fanout/declared"
+	"copyfan/fanout/keyset"
 	"copyfan/fanout/link"
 	"copyfan/fanout/plan"
 	"copyfan/fanout/step"
@@ -15,6 +16,9 @@ import (
 // Rehearsal is the DDL of a dry run, which only its own session sees. It is only
 // appended to, so a copy serves as a point to roll back to.
 type Rehearsal struct {
+	// Keys are those that its statements would have stored.
+	Keys keyset.Live
+
 	tables []rehearsedTable
 	facts  []declared.Fact
 	// detached are the tables that were dropped or lost a constraint, and are taken to refer to no other.
@@ -64,6 +68,9 @@ func (c *Catalog) IsRehearsed(place plan.Place) bool {
 	return table != nil
 }
 
+// Tried is for a dry run.
+func (c *Catalog) Tried() *keyset.Live { return &c.schema.cfg.Rehearsal().Keys }
+
 // preview asks a target how it would store a table, less the defaults if it would skip one.
 func preview(ctx context.Context, l *link.Link, c targets.CreateTable) (*targets.Table, error) {
 	previewer, ok := l.Target.(targets.Previewer)
@@ -100,6 +107,7 @@ func (r *Rehearsal) create(ctx context.Context, l *link.Link, c targets.CreateTa
 	targets.MarkNamesakes(entry.table.Columns)
 	entry.table.Key = entry.table.Spelled(c.Key)
 	r.tables = append(r.tables, entry)
+	r.Keys.Forget(entry.place.String())
 	return nil
 }
 

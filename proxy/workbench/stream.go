@@ -148,6 +148,10 @@ func (x *stream) useIndexes(ctx context.Context, use bool) error {
 func (x *stream) pass() (result fanout.Result, err error) {
 	s, ctx, in, options := x.session, x.ctx, x.in, x.options
 	options.Columns, options.Computed, options.Marks, options.Alone = x.columns, len(x.columns)-len(options.Columns), false, false
+	if options.DryRun && len(x.sequences.lent) > 0 { // whose numbers are made up
+		in.Txn.ForgetTried(x.loan.table.Table)
+		defer in.Txn.ForgetTried(x.loan.table.Table)
+	}
 	write, err := in.Txn.Prepare(ctx, x.loan.table.Only(), options)
 	if err != nil {
 		return result, err

@@ -17,6 +17,10 @@ import (
 
 // writeBack makes engine steps of all that the last attempt has changed.
 func (r *run) writeBack(ctx context.Context) error {
+	if r.in.Settings().DryRun && r.guesses() {
+		r.forgetTried(ctx)
+		defer r.forgetTried(ctx)
+	}
 	if r.mirror != nil {
 		if err := r.beginChanges(ctx); err != nil {
 			return err
@@ -39,6 +43,31 @@ func (r *run) writeBack(ctx context.Context) error {
 		return err
 	}
 	return r.sequences.giveBack(ctx, true)
+}
+
+// guesses reports whether a statement of a dry run might write something else if it saw the earlier ones' rows and numbers.
+func (r *run) guesses() bool {
+	writes := slices.ContainsFunc(r.st.outline.Refs, func(ref statement.Ref) bool { return ref.Use.Writes() })
+	if !writes && r.st.Subject.Table == "" && len(r.stock.code) == 0 {
+		return false
+	}
+	resolves := r.st.outline.Resolves || r.st.load != nil && r.st.load.OnConflict != targets.ConflictError
+	return resolves || len(r.sequences.lent) > 0 || slices.ContainsFunc(r.loans.all(), func(l *loan) bool { return l.read || l.rewritten })
+}
+
+// forgetTried forgets the keys of all the tables that the statement may reach.
+func (r *run) forgetTried(ctx context.Context) {
+	for _, t := range r.stock.tables {
+		if t.Table != nil {
+			r.in.Txn.ForgetTried(t.Table)
+		}
+	}
+	if r.st.Subject.Table == "" {
+		return
+	}
+	if t, err := r.in.FindTable(ctx, r.st.Subject); err == nil {
+		r.in.Txn.ForgetTried(t.Family()...)
+	}
 }
 
 func (r *run) beginChanges(ctx context.Context) error {
