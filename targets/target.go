@@ -45,6 +45,8 @@ type Traits struct {
 	Schemas bool
 	// TransactionalDDL is set when a Change can share a transaction, and roll back with it.
 	TransactionalDDL bool
+	// EquatesDocuments is set when an array or a jsonb in a key is compared by its value, and not by its text.
+	EquatesDocuments bool
 	// DefersKeys is set when a foreign key can be checked at the commit.
 	DefersKeys bool
 	// FixedCatalog is set when a transaction cannot use a table that was created after it began.

@@ -45,6 +45,14 @@ func (s *Schema) CheckConstraints(ctx context.Context, scan StoredScan) error {
 	return nil
 }
 
+// CheckKey checks the rows of a table that the transaction has locked against a key.
+func (d *DDL) CheckKey(ctx context.Context, table *Table, a declared.Alteration) error {
+	if d.schema.cfg.Rehearsal() != nil {
+		return nil
+	}
+	return d.schema.checkConstraint(ctx, d.newChange(table.Destination, 0, table.Stored[0].Name, a))
+}
+
 func (s *Schema) checkConstraint(ctx context.Context, c *change) error {
 	scan := s.cfg.Scan
 	table, err := s.Catalog.Describe(ctx, c.dest)

@@ -7,10 +7,12 @@ import (
 	"strings"
 
 	"copyfan/fanout/declared"
+	"copyfan/fanout/schema"
 	"copyfan/internal/pgerr"
 	"copyfan/proxy/scope"
 	"copyfan/proxy/statement"
 	"copyfan/targets"
+	"copyfan/targets/value"
 )
 
 // maxNameBytes is the longest name in PostgreSQL.
@@ -77,11 +79,27 @@ func (s definer) addConstraint(ctx context.Context, t scope.Table, c statement.C
 		if err = requireColumns(t, c.Columns); err == nil {
 			err = s.Txn.DDL.AlterWithParent(ctx, t.Table, parent.Table, a)
 		}
+		if err == nil && (a.Unique || a.Kind == declared.AddKey) && s.holdByValue(t, c.Name, c.Columns) {
+			err = s.Txn.DDL.CheckKey(ctx, t.Table, a)
+		}
 	}
 	t.Facts[scope.ConstraintFact+c.Name] = string(c.Kind) // for the statement's next constraint
 	s.Txn.Facts.Learn(t.Subject(), scope.ConstraintFact+c.Name, string(c.Kind))
 	s.noteIndex(t, c)
 	return err
+}
+
+// holdByValue makes a key a rule if a target would take {1.0} and {1.00} in it for two values, and reports whether it did.
+func (s definer) holdByValue(t scope.Table, name string, columns []string) bool {
+	byText := slices.ContainsFunc(t.Stored, func(stored schema.Stored) bool { return !stored.Link.EquatesDocuments })
+	holds := byText && slices.ContainsFunc(columns, func(column string) bool {
+		c, _ := t.Column(column)
+		return c.Type.HasSpellings() && (c.Type.Array || c.Type.Kind == value.JSONB)
+	})
+	if holds {
+		s.Txn.Facts.Learn(t.Subject(), declared.Rule+name, declared.Encode(scope.Rule{Kind: scope.UniqueRule}))
+	}
+	return holds
 }
 
 // noteIndex lets DROP INDEX find the table.

@@ -209,18 +209,21 @@ func (s definer) makeTable(ctx context.Context, destination schema.Destination, 
 		return err
 	}
 	s.Txn.Facts.Learn(subjectOfSchema(t.routed.Schema, destination.Database), t.routed.Name, "table")
+	keyName := cmp.Or(st.KeyName, t.routed.Name+"_pkey")
 	if t.key != nil {
-		s.Txn.Facts.Learn(subject, scope.ConstraintFact+cmp.Or(st.KeyName, t.routed.Name+"_pkey"), string(statement.PrimaryKey))
+		s.Txn.Facts.Learn(subject, scope.ConstraintFact+keyName, string(statement.PrimaryKey))
 	}
 	if st.Partitioned {
 		s.Txn.Facts.Learn(subject, declared.Partitioned, "yes")
 	}
 	described, err := s.Txn.Catalog.Describe(ctx, destination)
 	made := scope.Table{Table: described, Routed: t.routed}
+	if err != nil {
+		return err
+	}
+	s.holdByValue(made, keyName, t.key)
 	for _, parent := range t.parents {
-		if err == nil {
-			s.adopt(parent, made)
-		}
+		s.adopt(parent, made)
 	}
 	for _, c := range t.columns {
 		if err == nil {

@@ -92,16 +92,7 @@ func (d *definition) columns() (columns []targets.Column) {
 // hasSpellings reports whether two strings of a type can be one value to PostgreSQL, as 1 day and 24 hours are.
 // A single number is not a string, and DynamoDB holds 1.0 and 1.00 equal by itself.
 func hasSpellings(t *value.Type) bool {
-	switch t.Kind {
-	case value.Numeric:
-		return t.Array && t.Precision == 0
-	case value.Float4, value.Float8:
-		return t.Array
-	case value.Char:
-		return t.Length == 0
-	default:
-		return t.Kind == value.Interval || t.Kind == value.JSONB
-	}
+	return t.HasSpellings() && !t.Is(value.Numeric, value.Float4, value.Float8)
 }
 
 // splitKey returns the columns of the key that are keys in DynamoDB too, and those that are joined in hiddenKey.

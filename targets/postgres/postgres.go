@@ -53,7 +53,7 @@ func begin(idleLimit time.Duration) []string {
 
 // Traits implements targets.Target.
 func (*Target) Traits() targets.Traits {
-	return targets.Traits{MaxWriters: 16, Schemas: true, TransactionalDDL: true, DefersKeys: true}
+	return targets.Traits{MaxWriters: 16, Schemas: true, TransactionalDDL: true, DefersKeys: true, EquatesDocuments: true}
 }
 
 // Describe implements targets.Target.

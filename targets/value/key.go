@@ -5,6 +5,20 @@ import (
 	"strconv"
 )
 
+// HasSpellings reports whether PostgreSQL holds some values of the type equal whose canonical forms differ.
+func (t Type) HasSpellings() bool {
+	switch t.Kind {
+	case Numeric:
+		return t.Precision == 0
+	case Char:
+		return t.Length == 0
+	case Float4, Float8, Interval, JSONB:
+		return true
+	default:
+		return false
+	}
+}
+
 // AppendKey appends a canonical value such that two values give equal bytes
 // exactly when PostgreSQL holds them equal: 1.0 and 1.00, 0 and -0, 1 day and 24 hours.
 func AppendKey(dst []byte, t *Type, canonical []byte) []byte {

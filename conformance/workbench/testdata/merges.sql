@@ -69,6 +69,22 @@ INSERT INTO spans VALUES (1, '1 day', '1.0', '{10}'), (2, '2 days', '2', '{9}');
 SELECT id FROM spans WHERE span = '24 hours';
 SELECT id FROM spans WHERE parts < '{10}';
 DELETE FROM spans WHERE doc = '1.00';
+CREATE TABLE documents (doc jsonb PRIMARY KEY, v text);
+INSERT INTO documents VALUES ('{"a": 1.0}', 'first');
+INSERT INTO documents VALUES ('{"a": 1.00}', 'refused');
+INSERT INTO documents VALUES ('{"a": 1.00}', 'merged'), ('{"a": "1.0"}', 'new') ON CONFLICT (doc) DO UPDATE SET v = excluded.v;
+SELECT * FROM documents ORDER BY v;
+CREATE TABLE lists (amounts numeric[] NOT NULL, spans interval[]);
+INSERT INTO lists VALUES ('{1.0}', '{1 day}'), ('{1.00}', '{24:00:00}');
+ALTER TABLE lists ADD PRIMARY KEY (amounts);
+DELETE FROM lists WHERE spans::text = '{24:00:00}';
+ALTER TABLE lists ADD PRIMARY KEY (amounts);
+INSERT INTO lists VALUES ('{1}', NULL);
+CREATE UNIQUE INDEX lists_spans ON lists (spans);
+INSERT INTO lists VALUES ('{2}', '{24:00:00}');
+DROP INDEX lists_spans;
+INSERT INTO lists VALUES ('{3}', '{24:00:00}');
+SELECT * FROM lists ORDER BY 1;
 
 -- Conditions that only PostgreSQL can apply, to some of the columns.
 CREATE TABLE people (team text, id int, name text, age text, born timestamptz, note text NOT NULL DEFAULT '', PRIMARY KEY (team, id));
