@@ -12,7 +12,7 @@ import (
 	"copyfan/conformance/rig"
 )
 
-const family = `CREATE TABLE elders (id int PRIMARY KEY);
+const generations = `CREATE TABLE elders (id int PRIMARY KEY);
 	CREATE TABLE parents (id int PRIMARY KEY, elder int REFERENCES elders ON DELETE CASCADE);
 	CREATE TABLE children (id int PRIMARY KEY, parent int REFERENCES parents ON DELETE CASCADE);
 	CREATE TABLE t (id int PRIMARY KEY, v text);
@@ -41,7 +41,7 @@ func TestRepeatableRead(t *testing.T) {
 	const repeatable = "BEGIN ISOLATION LEVEL REPEATABLE READ"
 	transcript := func(url string) (seen []string) {
 		reader, writer := rig.Connect(t, url), rig.Connect(t, url)
-		run(t, writer, family)
+		run(t, writer, generations)
 		for _, c := range []struct{ begin, read, write string }{
 			{repeatable, "SELECT count(*) FROM t", "INSERT INTO t VALUES (1, 'a')"},
 			{"BEGIN; SET TRANSACTION ISOLATION LEVEL SERIALIZABLE", "COPY t TO STDOUT", "UPDATE t SET v = v || 'b'"},
