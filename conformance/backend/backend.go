@@ -90,7 +90,7 @@ func (b *Backend) Target(t testing.TB) targets.Target {
 	t.Helper()
 	target, err := b.NewTarget()
 	check(t, err)
-	t.Cleanup(func() { check(t, target.Close()) })
+	rig.Cleanup(t, target.Close)
 	return target
 }
 
@@ -100,7 +100,7 @@ func (b *Backend) CreateTable(t testing.TB, table Table) Table {
 	t.Helper()
 	table.Name = rig.Unique(table.Name + "_")
 	check(t, b.Native.Create(table))
-	t.Cleanup(func() { check(t, b.Native.Drop(table)) })
+	rig.Cleanup(t, func() error { return b.Native.Drop(table) })
 	return table
 }
 

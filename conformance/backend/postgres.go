@@ -49,6 +49,6 @@ func postgresNative(t testing.TB, url string) *sqlNative {
 }
 
 func closeAfter(t testing.TB, db *sql.DB) *sql.DB {
-	t.Cleanup(func() { check(t, db.Close()) })
+	rig.Cleanup(t, db.Close)
 	return db
 }

@@ -51,7 +51,7 @@ func TestDryRunRehearsesAWholeScript(t *testing.T) {
 	for _, open := range []func(testing.TB) *backend.Backend{backend.SQLite, backend.MySQL, backend.DynamoDB} {
 		db := open(t)
 		must(t, db.Native.Create(table))
-		t.Cleanup(func() { must(t, db.Native.Drop(table)) })
+		rig.Cleanup(t, func() error { return db.Native.Drop(table) })
 		s := site{t: t, url: rig.Proxy(t, fmt.Sprintf("targets: {db: %s}\nroutes: [{match: \"*\", to: [db]}]", db.Config)).URL(), table: table.Name}
 		s.psql("psql", "INSERT INTO orders (id) VALUES (1)")
 		got := s.psql("psql", rehearsed+"RESET copyfan.dry_run;\nSELECT to_regclass('orders_new');", "-c", "SET copyfan.dry_run = on", "-f", "-")

@@ -86,7 +86,7 @@ func (m *matrix) run(t *testing.T, jobs ...job) {
 			for _, s := range m.stands {
 				t.Run(s.name, func(t *testing.T) {
 					must(t, s.db.Native.Create(table))
-					t.Cleanup(func() { must(t, s.db.Native.Drop(table)) })
+					rig.Cleanup(t, func() error { return s.db.Native.Drop(table) })
 					wantSame(t, "transcript", printed, j.run(m.site(t, s, table)))
 					wantSame(t, "stored rows", stored, s.db.Rows(t, table))
 					wantSame(t, "PostgreSQL's own rows afterwards", stored, m.oracle.db.Rows(t, table))

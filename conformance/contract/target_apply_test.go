@@ -32,7 +32,7 @@ func (d *direct) creation(def backend.Table) (backend.Table, targets.CreateTable
 		}
 		change.Columns = append(change.Columns, column)
 	}
-	d.t.Cleanup(func() { must(d.t, d.backend.Native.Drop(def)) })
+	rig.Cleanup(d.t, func() error { return d.backend.Native.Drop(def) })
 	return def, change
 }
 

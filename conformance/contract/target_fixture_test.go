@@ -34,9 +34,9 @@ func newDirect(t *testing.T, b *backend.Backend, target targets.Target) *direct 
 	d := &direct{t: t, ctx: ctx, backend: b, target: target, load: rig.Unique("load")}
 	d.transactional, _ = target.(targets.Transactional)
 	d.store, _ = target.(targets.PutStore)
-	t.Cleanup(func() {
+	rig.Cleanup(t, func() error {
 		defer cancel()
-		must(t, target.Unmark(ctx, []string{d.load}))
+		return target.Unmark(ctx, []string{d.load})
 	})
 	return d
 }

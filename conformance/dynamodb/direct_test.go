@@ -28,7 +28,7 @@ func (s *service) openWith(cfg dynamodb.Config) *direct {
 	s.t.Helper()
 	cfg.Region, cfg.Endpoint, cfg.Staging = rig.AWSRegion, s.URL, s.staging
 	target := must(dynamodb.New(cfg))(s.t)
-	s.t.Cleanup(func() { check(s.t, target.Close()) })
+	rig.Cleanup(s.t, target.Close)
 	return &direct{service: s, target: target, opts: targets.PutOptions{Load: "load"}}
 }
 

@@ -99,7 +99,7 @@ func restoreSQLite(t *testing.T, folder string) string {
 
 func restoreRedshift(t *testing.T, folder string) string {
 	b := backend.Redshift(t)
-	t.Cleanup(func() { must(t, b.Native.Drop(backend.Table{Name: "kinds_v1"})) })
+	rig.Cleanup(t, func() error { return b.Native.Drop(backend.Table{Name: "kinds_v1"}) })
 	_, err := backend.RedshiftQuery(b.URL, read(t, folder+"redshift.sql"))
 	must(t, err)
 	return b.Config

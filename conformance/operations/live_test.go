@@ -97,7 +97,7 @@ func TestLiveCheckCleansUpAfterAnInterrupt(t *testing.T) {
 func shortTempDir(t *testing.T) string {
 	dir, err := os.MkdirTemp("", "live")
 	must(t, err)
-	t.Cleanup(func() { must(t, os.Remove(dir)) })
+	rig.Cleanup(t, func() error { return os.Remove(dir) })
 	return dir
 }
 

@@ -22,7 +22,7 @@ func TestFourTargets(t *testing.T) {
 	config := fmt.Sprintf("routes:\n  - {match: \"*\", to: [core, dw, kv, shop], columns: %q}\ntargets:\n", table.RouteColumns())
 	for name, b := range all {
 		must(t, b.Native.Create(table))
-		t.Cleanup(func() { must(t, b.Native.Drop(table)) })
+		rig.Cleanup(t, func() error { return b.Native.Drop(table) })
 		config += "  " + name + ": " + b.Config + "\n"
 	}
 	w.proxy = rig.Proxy(t, config)

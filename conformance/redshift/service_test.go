@@ -56,7 +56,7 @@ func open(t *testing.T, server *standin.Server, cfg redshift.Config) sqltest.DB 
 	cfg.Staging = s3stage.Config{URL: "s3://" + rig.Bucket, Endpoint: server.Endpoint}
 	target, err := redshift.New(cfg)
 	must(t, err)
-	t.Cleanup(func() { must(t, target.Close()) })
+	rig.Cleanup(t, target.Close)
 	return sqltest.DB{T: t, Target: target}
 }
 

@@ -95,8 +95,8 @@ func freshMySQL(t testing.TB, s *shared) string {
 		_, err := db.ExecContext(ctx, "CREATE DATABASE "+name)
 		return err
 	}))
-	t.Cleanup(func() {
-		check(t, withMySQL(admin, func(ctx context.Context, db *sql.DB) error { return dropMySQL(ctx, db, name) }))
+	Cleanup(t, func() error {
+		return withMySQL(admin, func(ctx context.Context, db *sql.DB) error { return dropMySQL(ctx, db, name) })
 	})
 	u := parseURL(t, admin)
 	u.Path = "/" + name

@@ -44,7 +44,7 @@ func freshPostgres(t testing.TB, s *shared) string {
 	t.Helper()
 	admin, name := s.url(t), Unique("test_")
 	check(t, execPostgres(admin, "CREATE DATABASE "+name))
-	t.Cleanup(func() { check(t, execPostgres(admin, "DROP DATABASE "+name+" WITH (FORCE)")) })
+	Cleanup(t, func() error { return execPostgres(admin, "DROP DATABASE "+name+" WITH (FORCE)") })
 	u := parseURL(t, admin)
 	u.Path = "/" + name
 	return u.String()

@@ -171,7 +171,11 @@ func (c *Copyfan) Log() string {
 }
 
 func (c *Copyfan) finish() {
-	c.Kill()
+	if c.process != nil {
+		if err := c.process.stop(syscall.SIGKILL); err != nil {
+			c.t.Error(err)
+		}
+	}
 	c.checkLog(c.Log())
 	if c.t.Failed() && c.process != nil {
 		c.t.Logf("the end of copyfan's log:\n%s", tail(c.Log()))

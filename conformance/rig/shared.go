@@ -91,7 +91,7 @@ func (r recipe) private(t testing.TB) *server {
 	t.Helper()
 	s, err := r.start()
 	check(t, err)
-	t.Cleanup(func() { check(t, s.remove()) })
+	Cleanup(t, s.remove)
 	return s
 }
 

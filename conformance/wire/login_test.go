@@ -3,6 +3,7 @@ package wire_test
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"net"
 	"path/filepath"
@@ -178,10 +179,7 @@ func serveInProcess(t *testing.T, cfg proxy.Config) (address string) {
 	must(t, err)
 	served := make(chan error)
 	go func() { served <- server.Serve(farListener{listener}) }()
-	t.Cleanup(func() {
-		must(t, server.Shutdown(context.Background()))
-		must(t, <-served)
-	})
+	rig.Cleanup(t, func() error { return errors.Join(server.Shutdown(context.Background()), <-served) })
 	return listener.Addr().String()
 }
 

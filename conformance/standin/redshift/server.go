@@ -114,7 +114,7 @@ func Start(t testing.TB, opts Options) *Server {
 	var err error
 	s.admin, err = pgconn.Connect(context.Background(), postgres)
 	check(err)
-	t.Cleanup(func() { check(s.admin.Close(context.Background())) })
+	rig.Cleanup(t, func() error { return s.admin.Close(context.Background()) })
 	check(s.asAdmin(catalog))
 
 	face, err := front.Start(front.Config{
