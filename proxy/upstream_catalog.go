@@ -23,23 +23,39 @@ func (s *session) planUpstreams(ctx context.Context, q *statement.Parsed, o *sta
 	if err != nil {
 		return routine{}, err
 	}
-	// Only copyfan can look up such a name.
-	if !slices.ContainsFunc(o.Refs, func(ref statement.Ref) bool { return !s.namesCatalog(ref) }) {
-		for _, name := range statement.CastRelations(q.SQL) {
-			if slices.ContainsFunc(lacking, func(t statement.Name) bool { return s.mayMean(name, t) }) {
-				return s.planRouted(ctx, q, o, p)
-			}
-		}
+	// Only copyfan can look up the name of such a table.
+	var cast statement.Casts
+	if lacking != nil && !slices.ContainsFunc(o.Refs, func(ref statement.Ref) bool { return !s.namesCatalog(ref) }) {
+		cast = statement.CastRelations(q.SQL)
+	}
+	if slices.ContainsFunc(cast.Constants, func(text string) bool { return s.mayMean(text, lacking) }) {
+		return s.planRouted(ctx, q, o, p)
 	}
 	f, err := s.admit(ctx, q, p)
 	if err == nil && lacking != nil && upstream.ListsTables(o) {
 		err = s.showPlaceholders(ctx, &f, lacking)
 	}
-	return s.planAdmitted(f), err
+	there := s.planAdmitted(f)
+	return routine{Shape: there.Shape, run: func(ctx context.Context, c *call) (string, error) {
+		for n, text := range c.args.Bind.Parameters {
+			if slices.Contains(cast.Parameters, n) && s.mayMean(string(text), lacking) {
+				here, err := s.planOnWorkbench(ctx, q, p, nil)
+				if err != nil {
+					return "", err
+				}
+				return here.run(ctx, c)
+			}
+		}
+		return there.run(ctx, c)
+	}}, err
 }
 
-func (s *session) mayMean(name, table statement.Name) bool {
-	return name.Table == table.Table && (name.Schema == table.Schema || name.Schema == "" && slices.Contains(s.tx.Schemas(), table.Schema))
+// mayMean reports whether a text could be the name of one of some tables.
+func (s *session) mayMean(text string, tables []statement.Name) bool {
+	name, err := statement.ParseName(text)
+	return err == nil && slices.ContainsFunc(tables, func(t statement.Name) bool {
+		return name.Table == t.Table && (name.Schema == t.Schema || name.Schema == "" && slices.Contains(s.tx.Schemas(), t.Schema))
+	})
 }
 
 // notOnUpstream returns the user's tables that were created through copyfan, and have no copy there.

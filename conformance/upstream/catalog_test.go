@@ -25,6 +25,9 @@ SELECT table_schema, column_name, data_type FROM information_schema.columns WHER
 SELECT pg_catalog.pg_class.relname FROM pg_catalog.pg_class WHERE pg_table_is_visible(oid) AND relkind = 'r' AND relname !~ '^pg_' ORDER BY 1;
 SELECT to_regclass('new_orders'), to_regclass('new_nothing');
 SELECT attname FROM pg_attribute WHERE attrelid = 'crm.leads'::regclass AND attnum > 0;
+SELECT attname FROM pg_attribute WHERE attrelid = $1::regclass AND attnum > 0 ORDER BY attnum \bind new_orders \g
+SELECT attname FROM pg_attribute WHERE attrelid = $1::text::regclass AND attnum > 0 \bind notes \g
+SELECT to_regclass($1), $2::int \bind crm.leads 1 \g
 BEGIN;
 DROP TABLE new_orders;
 CREATE TABLE new_orders (other text);

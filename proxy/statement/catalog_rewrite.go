@@ -43,11 +43,17 @@ func ReplaceCatalogs(sql string, source func(Name) string, hidden string) (strin
 	return deparse(node)
 }
 
-// CastRelations returns the names that a statement turns into a regclass.
-func CastRelations(sql string) (names []Name) {
+// Casts are the texts that a statement turns into a regclass.
+type Casts struct {
+	Constants  []string
+	Parameters []int // from 0
+}
+
+// CastRelations finds those of a statement.
+func CastRelations(sql string) (casts Casts) {
 	node, err := parseOne(sql)
 	if err != nil {
-		return nil
+		return casts
 	}
 	walk(node, nil, func(m proto.Message, _ *withScope) {
 		var text *pg.Node
@@ -56,11 +62,14 @@ func CastRelations(sql string) (names []Name) {
 		} else if call, ok := m.(*pg.FuncCall); ok && len(call.Args) == 1 && dottedName(call.Funcname).Table == "to_regclass" {
 			text = call.Args[0]
 		}
+		for text.GetTypeCast() != nil {
+			text = text.GetTypeCast().Arg
+		}
 		if text.GetAConst() != nil {
-			if name, err := ParseName(text.GetAConst().GetSval().GetSval()); err == nil {
-				names = append(names, name)
-			}
+			casts.Constants = append(casts.Constants, text.GetAConst().GetSval().GetSval())
+		} else if n := text.GetParamRef().GetNumber(); n > 0 {
+			casts.Parameters = append(casts.Parameters, int(n)-1)
 		}
 	})
-	return names
+	return casts
 }
