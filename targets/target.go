@@ -47,6 +47,8 @@ type Traits struct {
 	TransactionalDDL bool
 	// EquatesDocuments is set when an array or a jsonb in a key is compared by its value, and not by its text.
 	EquatesDocuments bool
+	// CountsByRows is set when a counter moves on, Defaulter.Advance or not, only with rows that are written.
+	CountsByRows bool
 	// DefersKeys is set when a foreign key can be checked at the commit.
 	DefersKeys bool
 	// FixedCatalog is set when a transaction cannot use a table that was created after it began.

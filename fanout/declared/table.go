@@ -35,6 +35,9 @@ const (
 	Unit = "unit"
 )
 
+// Drawn begins the key of a column's next number, where its counter may be behind that.
+const Drawn = "drawn "
+
 // Whole is set once the ledger is known to lack none of those. A ledger that is new, or has lost its data, lacks this too.
 const Whole = "whole"
 

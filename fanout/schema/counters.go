@@ -3,6 +3,7 @@ package schema
 import (
 	"context"
 	"slices"
+	"strconv"
 
 	"copyfan/fanout/declared"
 	"copyfan/internal/pgerr"
@@ -114,10 +115,13 @@ func (d *DDL) BorrowCounter(ctx context.Context, table *Table, column targets.Co
 	return &Counter{Next: f.numberings[0].next, defaults: f}, nil
 }
 
-// Return follows the writing of rows with the numbers below next.
+// Return follows the use of the numbers below next, in the table's rows or elsewhere.
 func (c *Counter) Return(ctx context.Context, next int64) error {
-	c.defaults.numberings[0].next = next
-	return c.defaults.Finish(ctx)
+	f, n := c.defaults, c.defaults.numberings[0]
+	if n.next = next; next > c.Next && n.goesByRows() {
+		f.ddl.noteDrawn(f.table.Destination, n.column, strconv.FormatInt(next, 10))
+	}
+	return f.Finish(ctx)
 }
 
 // Fillings returns how a table's first target fills its columns, with the value of each constant in that target's type.

@@ -49,6 +49,9 @@ func (d *DDL) newChange(dest Destination, i int, stored targets.Name, a declared
 func (d *DDL) add(ctx context.Context, c *change) error {
 	s, a := d.schema, d.schema.cfg.Applier
 	s.changes.add(c)
+	if c.Kind == declared.SetCounter && c.link.CountsByRows {
+		d.noteDrawn(c.dest, c.Columns[0], "")
+	}
 	a.Uses(c.Table, c.Place.Target)
 	a.Load.Update(func(r *ledger.Record) { r.Note = "changes the schema" })
 	ed := s.editor(c.link)

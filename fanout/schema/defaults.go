@@ -25,7 +25,8 @@ type Defaults struct {
 	ddl        *DDL
 	table      *Table
 	dryRun     bool
-	always     bool // it numbers the rows of a single target too
+	always     bool           // it numbers the rows of a single target too
+	ahead      declared.Facts // the columns that it numbers there in any case
 	filler     ingest.Filler
 	numberings []*numbering
 }
@@ -36,6 +37,7 @@ type numbering struct {
 	next     int64
 	counters []Stored  // that have to be advanced
 	restarts []*change // that wait for the commit
+	fixed    bool      // one of the counters cannot be moved
 }
 
 // Statement is what decides which defaults some rows need.
@@ -51,10 +53,16 @@ func (d *DDL) Defaults(ctx context.Context, table *Table, st Statement) (*Defaul
 	f := &Defaults{ddl: d, table: table, dryRun: st.DryRun, Required: map[int]*pgerr.Error{}}
 	unfilled := d.unfilled(table)
 	f.always = table.Stored[0].Link.ReplacesRows() // which has no counters
-	if len(table.Stored) > 1 || f.always || d.restarts(table) {
-		if err := f.plan(ctx, st, unfilled); err != nil {
-			return nil, err
-		}
+	fills := len(table.Stored) > 1 || f.always || d.restarts(table)
+	var err error
+	if len(table.Stored) == 1 && !f.always {
+		f.ahead, err = d.drawnAhead(ctx, table, st)
+	}
+	if err == nil && (fills || len(f.ahead) > 0) {
+		err = f.plan(ctx, st, unfilled)
+	}
+	if err != nil {
+		return nil, err
 	}
 	for _, column := range unfilled.Keys() {
 		refusal, i := needsValues(table, column, unfilled[column]), targets.FindColumn(st.Columns, column)
@@ -94,7 +102,7 @@ func (f *Defaults) valuesFor(ctx context.Context, column targets.Column, unfille
 	for _, c := range n.restarts {
 		delete(unfilled, c.Columns[0])
 	}
-	if len(f.table.Stored) == 1 && n.restarts == nil && !f.always || unfilled[column.Name] != "" {
+	if len(f.table.Stored) == 1 && n.restarts == nil && !f.always && f.ahead[column.Name] == "" || unfilled[column.Name] != "" {
 		return nil, nil
 	}
 	var first Stored
@@ -105,11 +113,11 @@ func (f *Defaults) valuesFor(ctx context.Context, column targets.Column, unfille
 			return nil, err
 		}
 		if kind == targets.Constant {
-			first, kind = stored, filling
+			first, kind = stored, filling.Kind
 		}
 		restarts := slices.ContainsFunc(n.restarts, func(c *change) bool { return c.link == stored.Link })
-		if filling == targets.Counter && !restarts {
-			n.counters = append(n.counters, stored)
+		if filling.Kind == targets.Counter && !restarts {
+			n.counters, n.fixed = append(n.counters, stored), n.fixed || filling.Fixed
 		}
 	}
 	switch {
@@ -140,22 +148,22 @@ func (d *DDL) restartsOf(table *Table, column targets.Column) (restarts []*chang
 }
 
 // fillingIn is Constant for a column with no default.
-func (f *Defaults) fillingIn(ctx context.Context, stored Stored, column targets.Column) (targets.DefaultKind, error) {
-	i := targets.FindColumn(stored.Columns, column.Name)
+func (f *Defaults) fillingIn(ctx context.Context, stored Stored, column targets.Column) (targets.Filling, error) {
+	i, none := targets.FindColumn(stored.Columns, column.Name), targets.Filling{Kind: targets.Constant}
 	if i < 0 || !stored.Columns[i].HasDefault {
-		return targets.Constant, nil
+		return none, nil
 	}
 	fillings, err := f.ddl.fillingsOf(ctx, stored)
 	for _, filling := range fillings {
 		switch {
 		case filling.Column != stored.Columns[i].Name:
 		case filling.Strides:
-			return targets.Volatile, nil
+			return targets.Filling{Kind: targets.Volatile}, nil
 		default:
-			return filling.Kind, nil
+			return filling, nil
 		}
 	}
-	return targets.Constant, err
+	return none, err
 }
 
 // draw returns the next value of a column's default in one target, and its type there.
@@ -209,6 +217,9 @@ func (f *Defaults) number(ctx context.Context, n *numbering) (ingest.Values, err
 			return nil, err
 		}
 		n.next = max(n.next, next)
+	}
+	if err := f.passDrawn(ctx, n); err != nil {
+		return nil, err
 	}
 	f.numberings = append(f.numberings, n)
 	return ingest.Each(func(dst []byte, _ int) []byte {

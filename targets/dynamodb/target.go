@@ -126,7 +126,10 @@ func newTransport(settings aws.Config) *http.Transport {
 
 // Traits implements targets.Target.
 func (t *Target) Traits() targets.Traits {
-	return targets.Traits{MaxTxRows: 8 * maxWriteItems, MaxTxBytes: 256 << 10, MaxWriters: maxWriters, FirstWriters: 32, Schemaless: true, EquatesDocuments: true}
+	return targets.Traits{
+		MaxTxRows: 8 * maxWriteItems, MaxTxBytes: 256 << 10, MaxWriters: maxWriters, FirstWriters: 32,
+		Schemaless: true, EquatesDocuments: true, CountsByRows: true,
+	}
 }
 
 // Unmark implements targets.Target. Only a bulk import leaves anything to remove.

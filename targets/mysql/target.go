@@ -43,7 +43,7 @@ const maxWriters = 32
 
 // Traits implements targets.Target.
 func (*Target) Traits() targets.Traits {
-	return targets.Traits{MaxWriters: maxWriters}
+	return targets.Traits{MaxWriters: maxWriters, CountsByRows: true}
 }
 
 // Begin implements targets.Transactional. BEGIN travels with the first statement.

@@ -135,7 +135,7 @@ func classify(e *pgerr.Error) {
 
 // Traits implements targets.Target.
 func (*Target) Traits() targets.Traits {
-	return targets.Traits{MaxWriters: 1, Schemas: true, FixedCatalog: true, Stages: true}
+	return targets.Traits{MaxWriters: 1, Schemas: true, CountsByRows: true, FixedCatalog: true, Stages: true}
 }
 
 // Begin implements targets.Transactional. The transaction takes a connection at its first statement.

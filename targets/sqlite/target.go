@@ -48,7 +48,7 @@ func New(cfg Config) (*Target, error) {
 
 // Traits implements targets.Target.
 func (*Target) Traits() targets.Traits {
-	return targets.Traits{MaxWriters: 1, SingleWriter: true, TransactionalDDL: true}
+	return targets.Traits{MaxWriters: 1, SingleWriter: true, TransactionalDDL: true, CountsByRows: true}
 }
 
 // Describe implements targets.Target. It reads a table again only once the file's schema has changed.

@@ -28,3 +28,20 @@ CREATE TABLE stubs_too (id int NOT NULL DEFAULT nextval('stubs_id_seq'), name te
 INSERT INTO stubs_too (name) VALUES ('shared');
 INSERT INTO stubs OVERRIDING USER VALUE VALUES (7, 'ignored');
 INSERT INTO stubs VALUES (7, 'allowed');
+
+-- A number that was drawn for another use is not given again.
+CREATE TABLE receipts (id serial PRIMARY KEY, name text);
+SELECT nextval('receipts_id_seq');
+SELECT nextval('receipts_id_seq');
+\copy receipts (name) from stdin
+third
+\.
+INSERT INTO receipts (name) VALUES ('fourth') RETURNING id;
+INSERT INTO receipts (name) VALUES ('fifth');
+INSERT INTO receipts (name) VALUES ('sixth');
+BEGIN;
+SELECT nextval('receipts_id_seq');
+INSERT INTO receipts (name) VALUES ('eighth');
+COMMIT;
+SELECT setval('receipts_id_seq', 20);
+INSERT INTO receipts (name) VALUES ('twenty-first');
