@@ -63,6 +63,7 @@ const (
 	DatatypeMismatch           = "42804"
 	WrongObjectType            = "42809"
 	InvalidForeignKey          = "42830"
+	CannotCoerce               = "42846"
 	UndefinedFunction          = "42883"
 	GeneratedAlways            = "428C9"
 	UndefinedTable             = "42P01"

@@ -12,11 +12,16 @@ import (
 
 // Columns implements targets.Querier.
 func (tx *Tx) Columns(ctx context.Context, q targets.SQL) ([]targets.Column, error) {
+	return Columns(ctx, tx, q)
+}
+
+// Columns returns those of a query's result.
+func Columns(ctx context.Context, r Runner, q targets.SQL) ([]targets.Column, error) {
 	q.Text = "SELECT * FROM (" + q.Text + ") AS described LIMIT 0"
-	results, err := tx.Exec(ctx, underSettings(q))
+	results, err := r.Exec(ctx, underSettings(q))
 	columns := []targets.Column{}
-	for _, r := range results {
-		columns = append(columns, r.Columns...)
+	for _, result := range results {
+		columns = append(columns, result.Columns...)
 	}
 	return columns, err
 }

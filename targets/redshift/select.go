@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 
+	"copyfan/internal/pgerr"
 	"copyfan/targets"
 	"copyfan/targets/pgfamily"
 )
@@ -17,12 +18,21 @@ func respell(q targets.SQL) targets.SQL {
 	return q
 }
 
-// Columns implements targets.Querier.
+var average = regexp.MustCompile(`\bavg\(`)
+
+// Columns implements targets.Querier. It declines what may be PostgreSQL's SQL and is not Redshift's,
+// and asks outside the transaction, which any error would end.
 func (tx *transaction) Columns(ctx context.Context, q targets.SQL) (columns []targets.Column, err error) {
-	err = tx.do(ctx, step{run: func(ctx context.Context, s *pgfamily.Tx) (err error) {
-		columns, err = s.Columns(ctx, respell(q))
+	if average.MatchString(quotedPart.ReplaceAllString(q.Text, "")) {
+		return nil, unsupported("Redshift cuts an average to the scale of its column")
+	}
+	err = tx.target.retry(ctx, func() (err error) {
+		columns, err = pgfamily.Columns(ctx, tx.target.db, respell(q))
 		return err
-	}})
+	})
+	if pgerr.Is(err, pgerr.SyntaxError, pgerr.UndefinedFunction, pgerr.UndefinedObject, pgerr.CannotCoerce, pgerr.DatatypeMismatch) {
+		return nil, unsupported("Redshift cannot run this query: %s", pgerr.From(err).Message)
+	}
 	return columns, err
 }
 

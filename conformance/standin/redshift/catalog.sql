@@ -38,3 +38,7 @@ FROM redshift.sys_load_error_detail;
 
 CREATE FUNCTION redshift.from_hex(text) RETURNS bytea IMMUTABLE LANGUAGE sql AS $$ SELECT decode($1, 'hex') $$;
 CREATE FUNCTION redshift.json_parse(text) RETURNS jsonb IMMUTABLE LANGUAGE sql AS $$ SELECT $1::jsonb $$;
+
+-- The average of integers is an integer.
+CREATE FUNCTION redshift.quotient(bigint[]) RETURNS bigint IMMUTABLE LANGUAGE sql AS $$ SELECT $1[2] / nullif($1[1], 0) $$;
+CREATE AGGREGATE redshift.avg(int) (sfunc = int4_avg_accum, stype = bigint[], initcond = '{0,0}', finalfunc = redshift.quotient);

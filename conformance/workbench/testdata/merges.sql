@@ -73,7 +73,7 @@ CREATE TABLE documents (doc jsonb PRIMARY KEY, v text);
 INSERT INTO documents VALUES ('{"a": 1.0}', 'first');
 INSERT INTO documents VALUES ('{"a": 1.00}', 'refused');
 INSERT INTO documents VALUES ('{"a": 1.00}', 'merged'), ('{"a": "1.0"}', 'new') ON CONFLICT (doc) DO UPDATE SET v = excluded.v;
-SELECT * FROM documents ORDER BY v;
+SELECT (doc ->> 'a')::float8, jsonb_typeof(doc -> 'a'), v FROM documents ORDER BY v;
 CREATE TABLE lists (amounts numeric[] NOT NULL, spans interval[]);
 INSERT INTO lists VALUES ('{1.0}', '{1 day}'), ('{1.00}', '{24:00:00}');
 ALTER TABLE lists ADD PRIMARY KEY (amounts);
@@ -84,7 +84,7 @@ CREATE UNIQUE INDEX lists_spans ON lists (spans);
 INSERT INTO lists VALUES ('{2}', '{24:00:00}');
 DROP INDEX lists_spans;
 INSERT INTO lists VALUES ('{3}', '{24:00:00}');
-SELECT * FROM lists ORDER BY 1;
+SELECT amounts::float8[], spans FROM lists ORDER BY 1;
 
 -- Conditions that only PostgreSQL can apply, to some of the columns.
 CREATE TABLE people (team text, id int, name text, age text, born timestamptz, note text NOT NULL DEFAULT '', PRIMARY KEY (team, id));
@@ -102,3 +102,4 @@ WITH old AS (DELETE FROM people WHERE id % 4 = 3 RETURNING *) SELECT count(*), (
 COMMIT;
 DELETE FROM people WHERE age::int % 2 = 0;
 DELETE FROM people WHERE lower(missing) = '';
+SELECT avg(id) FROM people;
