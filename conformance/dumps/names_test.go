@@ -96,7 +96,7 @@ func TestDatabasesDeclareTheirOwn(t *testing.T) {
 		s.says(s.tryIn("hr", `INSERT INTO person (team) VALUES (10)`), "23503")
 		s.says(s.tryIn("hr", `INSERT INTO person (team) VALUES (20)`), "23505")
 		s.prints("hr", `ALTER TABLE person DROP CONSTRAINT in_team; DROP INDEX by_team; SELECT setval('numbers', 29);
-			INSERT INTO person (team) VALUES (20), (7); DROP SCHEMA crm CASCADE; DROP DOMAIN mood;
+			INSERT INTO person (team) VALUES (20), (7); DROP SCHEMA crm CASCADE; DROP DOMAIN mood CASCADE;
 			SELECT id FROM person WHERE team = 7`, "29 31")
 		s.prints("sales", `CREATE TABLE later (id int, m mood); INSERT INTO later (id) VALUES (1); SELECT m FROM later`, "glad")
 		s.prints("sales", `SELECT * FROM person; SELECT * FROM crm.team`, "10|glad|10 10")

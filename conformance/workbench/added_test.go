@@ -24,7 +24,7 @@ var additions = map[string][][2]string{
 	},
 	"dsql": {
 		{"ALTER TABLE added ADD CONSTRAINT more CHECK (n > 0) NOT VALID", "ALTER TABLE added DROP CONSTRAINT more"},
-		{"CREATE UNIQUE INDEX ASYNC more ON added (n)", "DROP INDEX more"},
+		{"CREATE UNIQUE INDEX more ON added (n)", "DROP INDEX more"},
 	},
 	"mysql": {
 		{"ALTER TABLE added ADD CONSTRAINT more CHECK (n > 0)", "ALTER TABLE added DROP CONSTRAINT more"},
@@ -64,17 +64,15 @@ func (s site) directly(t *testing.T, kind backend.Kind, statement string) {
 func (s site) keepsWhatWasAdded(t *testing.T, kind backend.Kind) {
 	s.Psql(`CREATE TABLE added (id int PRIMARY KEY, code text UNIQUE, n int CHECK (n < 9), worth numeric UNIQUE, up int REFERENCES added);
 		INSERT INTO added VALUES (1, 'a', 1)`).OK(t)
-	conn := rig.Connect(t, s.URL())
-	answers(t, conn, "SET copyfan.on_unsupported = error", "")
 	for _, pair := range additions[kind.Name] {
 		s.directly(t, kind, pair[0])
-		err := conn.PgConn().Exec(t.Context(), "ALTER TABLE added ADD wider int").Close()
+		err := rig.Connect(t, s.URL()).PgConn().Exec(t.Context(), "ALTER TABLE added ADD wider int").Close()
 		if !strings.Contains(fmt.Sprint(err), "directly in target db") {
 			t.Fatalf("after %s: got %v", pair[0], err)
 		}
 		s.directly(t, kind, pair[1]) // which fails if it was lost
 	}
-	answers(t, conn, "BEGIN; ALTER TABLE added DROP CONSTRAINT added_code_key; ALTER TABLE added ADD wider int; COMMIT", "")
+	answers(t, rig.Connect(t, s.URL()), "BEGIN; ALTER TABLE added DROP CONSTRAINT added_code_key; ALTER TABLE added ADD wider int; COMMIT", "")
 	columns := []backend.Column{{Name: "code", Type: backend.Text}, {Name: "wider", Type: backend.Integer}}
 	s.wantStored(t, []stored{{backend.Table{Name: "added", Columns: columns}, []string{`a|\N`}}})
 }

@@ -87,7 +87,7 @@ func TestDescribe(t *testing.T) {
 		Name: targets.Name{Schema: "public", Table: "t"}, Key: []string{"id"},
 		Referrers: []targets.Referrer{{Table: targets.Name{Schema: "public", Table: "child"}, Cascades: true}},
 		Columns: []targets.Column{
-			{Name: "id", Type: value.Type{Kind: value.Int4}, NotNull: true, HasDefault: true},
+			{Name: "id", Type: value.Type{Kind: value.Int4}, NotNull: true, HasDefault: true, Identity: targets.Always},
 			{Name: "c", Type: value.Type{Kind: value.Varchar, Length: 3}, NotNull: true, HasDefault: true},
 			{Name: "m", Type: value.Type{Kind: value.Enum, Name: "mood", Labels: labels}},
 			{Name: "ms", Type: value.Type{Kind: value.Enum, Name: "mood", Labels: labels, Array: true}},

@@ -12,9 +12,9 @@ FROM sys.outcomes;
 
 -- A table with no key has a hidden one, whose index the catalog may list.
 CREATE VIEW sys.pg_index AS
-SELECT indexrelid, indrelid, indkey, indnkeyatts, indisunique, indisprimary, indisexclusion, indisvalid, indpred FROM pg_index
+SELECT indexrelid, indrelid, indkey, indnkeyatts, indisunique, indisprimary, indisexclusion, indisvalid, indnullsnotdistinct, indexprs, indpred FROM pg_index
 UNION ALL
-SELECT 0, oid, '-9'::int2vector, 1::int2, true, true, false, true, NULL FROM pg_class
+SELECT 0, oid, '-9'::int2vector, 1::int2, true, true, false, true, false, NULL, NULL FROM pg_class
 WHERE relkind = 'r' AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = pg_class.oid AND indisprimary);
 
 -- The service enforces its limits with no constraint.

@@ -21,19 +21,19 @@ UPDATE towns SET "State" = "STATE", "STATE" = "State" WHERE "Code" IN ('b', 'c')
 DELETE FROM towns WHERE "State" = 'mixed';
 SELECT column_name FROM information_schema.columns WHERE table_name = 'towns' ORDER BY ordinal_position;
 
-CREATE TABLE visits ("N" int, "TOWN" text, "Town" text, "Town_2" int, "SEAT" int, "Seat" serial);
-\copy visits ("TOWN", "Town", "SEAT") from stdin
+CREATE TABLE outings (n int, "TOWN" text, "Town" text, town_2 int, "SEAT" int, "Seat" serial);
+\copy outings ("TOWN", "Town", "SEAT") from stdin
 nowhere	a	5
 nowhere	b	5
 \.
-ALTER TABLE visits ADD PRIMARY KEY ("Seat");
-ALTER TABLE visits ADD UNIQUE ("Town"), ADD FOREIGN KEY ("Town") REFERENCES towns ("Code");
-INSERT INTO visits ("Seat", "TOWN", "Town") VALUES (8, 'a', 'nowhere');
-INSERT INTO visits ("Seat", "Town") VALUES (8, 'a');
-ALTER TABLE visits ALTER "Town" SET DEFAULT 'c';
-INSERT INTO visits ("Seat") VALUES (9);
-SELECT * FROM visits ORDER BY "Seat";
-DROP TABLE visits;
+ALTER TABLE outings ADD PRIMARY KEY ("Seat");
+ALTER TABLE outings ADD UNIQUE ("Town"), ADD FOREIGN KEY ("Town") REFERENCES towns ("Code");
+INSERT INTO outings ("Seat", "TOWN", "Town") VALUES (8, 'a', 'nowhere');
+INSERT INTO outings ("Seat", "Town") VALUES (8, 'a');
+ALTER TABLE outings ALTER "Town" SET DEFAULT 'c';
+INSERT INTO outings ("Seat") VALUES (9);
+SELECT * FROM outings ORDER BY "Seat";
+DROP TABLE outings;
 
 CREATE TABLE signs ("TEXT" text);
 INSERT INTO signs VALUES ('one'), ('two');

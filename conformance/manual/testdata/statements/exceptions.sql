@@ -67,8 +67,9 @@ skipped SELECT setval('absent_seq', 5)
 skipped ANALYZE
 skipped VACUUM
 
--- statements.md: `PREPARE TRANSACTION` | Refused
+-- statements.md: `PREPARE TRANSACTION`, `SET TRANSACTION SNAPSHOT` | Refused
 0A000 BEGIN; DELETE FROM t; PREPARE TRANSACTION 'x'
+0A000 BEGIN ISOLATION LEVEL REPEATABLE READ; SET TRANSACTION SNAPSHOT '00000003-0000001B-1'
 
 -- statements.md: `role` | Skipped with a WARNING
 skipped SET ROLE someone
