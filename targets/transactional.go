@@ -75,6 +75,9 @@ type Savepointer interface {
 // creates it when it is missing, outside the transaction that needs it.
 const MarkerTable = "copyfan_markers_v1"
 
+// FactsTable has a row for each fact of DDL that a target keeps. It is in the default schema, once a table there needs it.
+const FactsTable = "copyfan_facts_v1"
+
 // Marker is a row that commits together with a batch, and so proves that it landed.
 // Load and Key, ASCII of at most 64 bytes each, are its unique key.
 type Marker struct {

@@ -13,11 +13,8 @@ import (
 	"copyfan/targets/value"
 )
 
-// CopyTable has a row for each fact that a target keeps. It is in the target's default schema, once a table there needs it.
-const CopyTable = targets.OwnPrefix + "facts_v1"
-
 var createCopyTable = targets.CreateTable{
-	Table: targets.Name{Table: CopyTable},
+	Table: targets.Name{Table: targets.FactsTable},
 	Columns: []targets.ColumnDef{
 		{Name: "table_name", Type: value.Type{Kind: value.Varchar, Length: 400}, NotNull: true},
 		{Name: "fact_key", Type: value.Type{Kind: value.Varchar, Length: 300}, NotNull: true}, // encoded, since it may hold a NUL

@@ -10,6 +10,7 @@ import (
 	"copyfan/fanout/journal"
 	"copyfan/fanout/plan"
 	"copyfan/internal/pgerr"
+	"copyfan/targets"
 )
 
 // Facts are what DDL has declared, as the transaction has left it.
@@ -138,7 +139,7 @@ func (f *Facts) warnLedgerOnly(place plan.Place, cause error) {
 	f.schema.cfg.Notify(pgerr.Notice{
 		Warning: true, Advice: true,
 		Message: fmt.Sprintf("only the ledger knows the owner, lost defaults and partitions of %s: target %s: %s", place.Name, place.Target, pgerr.From(cause).Message),
-		Hint:    "Let copyfan create, read and write the table " + CopyTable + ".",
+		Hint:    "Let copyfan create, read and write the table " + targets.FactsTable + ".",
 	})
 }
 

@@ -123,10 +123,10 @@ func (s *server) tableItems(c targets.CreateTable, offPage bool) ([]string, erro
 // alter runs the clauses that build adds as one ALTER TABLE.
 func (x *tx) alter(ctx context.Context, table *targets.Table, build func(*alteration) error) (err error) {
 	a := &alteration{}
-	if _, a.layout, err = x.target.describe(ctx, x.session, table.Name); err != nil {
+	if a.shown, err = x.showCreate(ctx, table.Name); err != nil {
 		return err
 	}
-	if err := x.conn.QueryRowContext(ctx, "SHOW CREATE TABLE "+plain.Table(table.Name)).Scan(new(string), &a.shown); err != nil {
+	if a.layout, err = x.target.layoutAs(ctx, x.session, table.Name, a.shown); err != nil {
 		return err
 	}
 	if err := build(a); err != nil || len(a.clauses) == 0 {
@@ -161,7 +161,8 @@ func (x *tx) addForeignKey(ctx context.Context, c targets.AddForeignKey) error {
 	if len(c.ParentColumns) == 0 {
 		c.ParentColumns = parent.Key
 	}
-	_, parentLayout, err := x.target.describe(ctx, x.session, parent.Name)
+	shown, _ := x.showCreate(ctx, parent.Name) // layoutAs finds out why there is none
+	parentLayout, err := x.target.layoutAs(ctx, x.session, parent.Name, shown)
 	if err != nil {
 		return err
 	}

@@ -22,7 +22,7 @@ const hiddenKey = "my_row_id"
 type layout struct {
 	server
 	table        targets.Table // without the foreign keys to it
-	definition   string        // as glance gave it; empty when the layout must not be used again
+	definition   string        // as SHOW CREATE TABLE gave it; empty when the layout must not be used again
 	columns      []column
 	indexes      []index // the primary key first
 	hasHiddenKey bool

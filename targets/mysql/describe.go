@@ -24,7 +24,7 @@ func (t *Target) Describe(ctx context.Context, name targets.Name) (*targets.Tabl
 		return nil, err
 	}
 	defer s.release()
-	table, _, err := t.describe(ctx, s, name)
+	table, err := t.describe(ctx, s, name)
 	if !pgerr.Is(err, pgerr.UndefinedTable) {
 		return table, err
 	}
@@ -37,7 +37,7 @@ func (t *Target) Describe(ctx context.Context, name targets.Name) (*targets.Tabl
 	case len(spellings) > 1:
 		return nil, pgerr.From(err).WithHint("MySQL has %q. Name one of them in the route's `table`.", spellings)
 	case len(spellings) == 1:
-		table, _, err = t.describe(ctx, s, targets.Name{Schema: name.Schema, Table: spellings[0].Table})
+		table, err = t.describe(ctx, s, targets.Name{Schema: name.Schema, Table: spellings[0].Table})
 	}
 	return table, err
 }
@@ -47,30 +47,45 @@ func (x *tx) Describe(ctx context.Context, name targets.Name) (*targets.Table, e
 	return x.target.Describe(ctx, name)
 }
 
-// describe reads information_schema, which costs more than a small load, only when the table's definition
-// has changed. Triggers and other tables' foreign keys are no part of that, so they are read each time.
-func (t *Target) describe(ctx context.Context, s session, name targets.Name) (*targets.Table, *layout, error) {
+// describe reads triggers and other tables' foreign keys each time, since they are no part of the table's definition.
+func (t *Target) describe(ctx context.Context, s session, name targets.Name) (*targets.Table, error) {
 	seen, err := t.glance(ctx, s, name)
 	if err != nil {
-		return nil, nil, translate(err)
+		return nil, translate(err)
 	}
-	l, err := t.catalog.Get(name)
-	if err != nil || seen.definition == "" || l.definition != seen.definition || l.server != *s.server {
-		if l, err = t.readLayout(ctx, s, name); err != nil {
-			return nil, nil, translate(err)
-		}
-		// A table that changed meanwhile may have been read in either state.
-		if after, err := t.glance(ctx, s, name); err == nil && after.definition == seen.definition {
-			l.definition = seen.definition
-		}
-		t.catalog.Put(name, l)
+	l, err := t.layoutAs(ctx, s, name, seen.definition)
+	if err != nil {
+		return nil, err
 	}
 	table := l.table
 	table.Triggered = seen.triggered
 	for _, r := range seen.referrers {
 		t.addReferrer(&table, r)
 	}
-	return &table, l, nil
+	return &table, nil
+}
+
+// layoutAs reads information_schema, which costs more than a small load, only when the table's definition has changed.
+func (t *Target) layoutAs(ctx context.Context, s session, name targets.Name, shown string) (*layout, error) {
+	definition := withoutNextNumber(shown)
+	l, err := t.catalog.Get(name)
+	if err == nil && definition != "" && l.definition == definition && l.server == *s.server {
+		return l, nil
+	}
+	if l, err = t.readLayout(ctx, s, name); err != nil {
+		return nil, translate(err)
+	}
+	// A table that changed meanwhile may have been read in either state.
+	if after, err := s.showCreate(ctx, name); err == nil && withoutNextNumber(after) == definition {
+		l.definition = definition
+	}
+	t.catalog.Put(name, l)
+	return l, nil
+}
+
+func (s session) showCreate(ctx context.Context, name targets.Name) (shown string, err error) {
+	err = s.conn.QueryRowContext(ctx, "SHOW CREATE TABLE "+plain.Table(name)).Scan(new(string), &shown)
+	return shown, err
 }
 
 // checkName refuses a name that no MySQL table can have. A schema and a table of PostgreSQL's can add up to one.
@@ -91,6 +106,8 @@ func missingTable(name targets.Name) error {
 // nextNumber is the one part of a definition that a load changes.
 var nextNumber = regexp.MustCompile(`(\n\) ENGINE=\w+) AUTO_INCREMENT=(\d+)`)
 
+func withoutNextNumber(shown string) string { return nextNumber.ReplaceAllString(shown, "$1") }
+
 // outline is what is read of a table each time.
 type outline struct {
 	referrers []targets.Referrer
@@ -109,6 +126,9 @@ func (t *Target) glance(ctx context.Context, s session, name targets.Name) (seen
 		// MariaDB opens every table that it looks in, so other databases wait until rows are deleted.
 		query += " AND constraint_schema = %[1]s AND " + sameReferencedTable
 	}
+	if name.Table == targets.FactsTable { // which is often described, and which nothing refers to
+		query += " LIMIT 0"
+	}
 	query += `; SELECT count(*) > 0 FROM information_schema.triggers
 		WHERE event_object_schema = %[1]s AND event_object_table = %[2]s AND event_manipulation = 'INSERT'`
 	rows, err := s.conn.QueryContext(ctx, fmt.Sprintf(query+"; SHOW CREATE TABLE %[3]s",
@@ -125,10 +145,9 @@ func (t *Target) glance(ctx context.Context, s session, name targets.Name) (seen
 	if err != nil {
 		return seen, err
 	}
-	if !rows.NextResultSet() || !rows.Next() || rows.Scan(new(sql.NullString), &seen.definition) != nil {
-		return seen, nil // readLayout finds out why
+	if rows.NextResultSet() && rows.Next() {
+		_ = rows.Scan(new(sql.NullString), &seen.definition) // readLayout finds out why there is none
 	}
-	seen.definition = nextNumber.ReplaceAllString(seen.definition, "$1")
 	return seen, nil
 }
 
