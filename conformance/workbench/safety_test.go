@@ -61,6 +61,23 @@ func TestSessionsLoseNoUpdate(t *testing.T) {
 	}
 }
 
+func TestAStatementLooksUpOnlyItsOwnTables(t *testing.T) {
+	t.Parallel()
+	b := backend.Postgres(t)
+	link := rig.NewLink(t, b.URL)
+	s := site{newSite(t, backend.PostgresAt(t, link.URL), "").Copyfan, b}
+	s.Psql(`CREATE TABLE bystander (id int); CREATE EXTENSION citext; CREATE DOMAIN small int CHECK (VALUE < 9);
+		CREATE TABLE counters (id int PRIMARY KEY, n small)`).OK(t)
+	link.Watch(func(sent []byte) rig.Verdict {
+		if strings.Contains(string(sent), "bystander") {
+			t.Error("another table was looked up")
+		}
+		return rig.Pass
+	})
+	s.Psql("INSERT INTO counters VALUES (1, 1); UPDATE counters SET n = n + 1").OK(t)
+	s.holds(t, "1|2")
+}
+
 func TestAnotherProgramsChangeIsKept(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, backend.DSQL(t), "")

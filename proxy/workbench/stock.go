@@ -47,6 +47,8 @@ var (
 	catalogWord = regexp.MustCompile(`^(information_schema|pg_(class|tables|attribute|indexes|index|constraint|namespace|type|proc|views|matviews|` +
 		`inherits|sequences?|trigger|enum|depend|extension|stat_\w+_tables))$`)
 	dynamicWord = regexp.MustCompile(`^(execute|\w+_to_xml\w*|ts_stat|crosstab\d?|connectby)$`)
+	// ownWords are those with which copyfan has spelled a definition: its verb, and the workbench's functions. They ask for nothing.
+	ownWords = regexp.MustCompile(`^\w+ |\binformation_schema\._\w+`)
 	// wideChange is DDL of something that any definition may depend on.
 	wideChange = regexp.MustCompile(`^(ALTER|DROP) [^T]|^(ALTER|DROP) TYPE|^(ALTER|DROP) TEXT`)
 )
@@ -197,8 +199,9 @@ func (k *stock) add(ctx context.Context, unit *ddl.Unit) error {
 	k.units[unit.Key()] = unit
 	k.addNamespace(unit.Schema)
 	for _, sql := range unit.Statements {
-		if k.words.Add(sql); unit.Kind != ddl.Table && unit.Kind != ddl.Extension || strings.HasPrefix(sql, "CREATE RULE") {
-			k.code.Add(sql)
+		text := ownWords.ReplaceAllString(sql, "")
+		if k.words.Add(text); unit.Kind != ddl.Table && unit.Kind != ddl.Extension || strings.HasPrefix(sql, "CREATE RULE") {
+			k.code.Add(text)
 		}
 	}
 	for _, used := range unit.Uses {
