@@ -9,7 +9,7 @@ import (
 var (
 	durablePostgres = &shared{variable: "COPYFAN_RIG_DURABLE_POSTGRES", recipe: postgres.recipe.with(
 		"-c", "fsync=on", "-c", "synchronous_commit=on", "-c", "full_page_writes=on", "-c", "wal_level=replica",
-		"-c", "shared_buffers=1GB", "-c", "max_wal_size=4GB", "-c", "max_connections=600")}
+		"-c", "shared_buffers=1GB", "-c", "max_wal_size=4GB", "-c", "max_connections=600", "-c", "autovacuum=on")}
 	durableMySQL = &shared{variable: "COPYFAN_RIG_DURABLE_MYSQL", recipe: mysqlInfile.recipe.with(
 		"--innodb-flush-method=O_DIRECT", "--innodb-flush-log-at-trx-commit=1", "--innodb-doublewrite=ON",
 		"--innodb-buffer-pool-size=2G", "--innodb-redo-log-capacity=2G")}

@@ -25,7 +25,7 @@ var postgres = &shared{variable: "COPYFAN_RIG_POSTGRES", recipe: recipe{
 		return postgresCommand(dir, "postgres", "-D", "data", "-h", host, "-p", port, "-k", "",
 			"-c", "fsync=off", "-c", "synchronous_commit=off", "-c", "full_page_writes=off",
 			"-c", "wal_level=minimal", "-c", "max_wal_senders=0", "-c", "max_wal_size=2GB",
-			"-c", "max_connections=800", "-c", "shared_buffers=256MB", "-c", "jit=off",
+			"-c", "max_connections=800", "-c", "shared_buffers=256MB", "-c", "jit=off", "-c", "autovacuum=off",
 			"-c", "dynamic_shared_memory_type=mmap", "-c", "timezone=UTC", "-c", "log_min_messages=log")
 	},
 	url: func(port string) string {
