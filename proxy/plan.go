@@ -95,6 +95,8 @@ func (s *session) plan(ctx context.Context, st statement.Statement, p *expr.Para
 		return command(st, s.closeCursor)
 	case statement.DDL:
 		return command(st, s.define)
+	case statement.DropDatabase:
+		return command(st, s.dropDatabase)
 	case statement.Maintain:
 		return command(st, s.maintain)
 	case statement.Nothing:
@@ -154,6 +156,18 @@ func (s *session) planInsert(in *insert.Insert, err error) (routine, error) {
 
 func (s *session) define(ctx context.Context, st statement.DDL, _ *call) (string, error) {
 	return st.CommandTag(), ddl.Run(ctx, s.tx.Scope, st)
+}
+
+func (s *session) dropDatabase(ctx context.Context, st statement.DropDatabase, c *call) (string, error) {
+	switch err := s.requireNoBlock(st.Tag(), c); {
+	case err != nil:
+		return "", err
+	case st.Name == s.database:
+		return "", pgerr.New(pgerr.ObjectInUse, "cannot drop the currently open database")
+	case s.upstream != nil: // whose tables would stay, and be taken for new ones
+		return "", pgerr.Unsupported("dropping a database beside an upstream", "Drop its tables or its schemas.")
+	}
+	return st.Tag(), ddl.DropDatabase(ctx, s.tx.In(st.Name, s.server.policy.Load().routes.In(st.Name)), st)
 }
 
 func countTag(verb string, n int64) string { return verb + " " + strconv.FormatInt(n, 10) }

@@ -140,6 +140,9 @@ users: [{name: etl, tables: ["*"]}, {name: clerk, tables: [counters]}, {name: bu
 	}
 	builder := rig.Connect(t, strings.Replace(s.URL(), "etl@", "builder@", 1))
 	answers(t, builder, "ALTER TABLE counters RENAME TO mine", "42501")
+	for _, user := range []string{"clerk", "builder"} {
+		answers(t, rig.Connect(t, strings.NewReplacer("etl@", user+"@", "/app", "/other").Replace(s.URL())), "DROP DATABASE app", "42501")
+	}
 	answers(t, builder, "DO $$ BEGIN CREATE OR REPLACE FUNCTION paid() RETURNS int LANGUAGE sql AS 'SELECT 0'; END $$", "42501")
 	answers(t, builder, "DO $$ BEGIN CREATE EXTENSION file_fdw; END $$", "42501")
 	if got := s.Psql("SELECT paid()", "-At").OK(t); got != "7\n" {

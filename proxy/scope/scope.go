@@ -34,6 +34,13 @@ type Scope struct {
 	described    map[describedKey]*schema.Table
 }
 
+// In returns the scope that the transaction would have in another database, which some routes serve.
+func (s *Scope) In(database string, routes router.Routes) *Scope {
+	other := *s
+	other.Database, other.Routes, other.described = database, routes, nil
+	return &other
+}
+
 // RequireWritable refuses a statement that writes, in a read-only transaction.
 func (s *Scope) RequireWritable(what string) error {
 	if s.Settings().ReadOnly {

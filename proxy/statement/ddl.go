@@ -40,6 +40,12 @@ const (
 	IndexObject    ObjectKind = "INDEX"
 )
 
+// DropDatabase is DROP DATABASE. It is no DDL of the session's own database.
+type DropDatabase struct{ Name string }
+
+// Tag is the statement's.
+func (DropDatabase) Tag() string { return "DROP DATABASE" }
+
 // CreateSchema is CREATE SCHEMA.
 type CreateSchema struct{ Name string }
 
@@ -89,6 +95,7 @@ func (t Trigger) CommandTag() string { return t.Tag }
 func (Trigger) statement()         {}
 func (DropTable) statement()       {}
 func (Drop) statement()            {}
+func (DropDatabase) statement()    {}
 func (CreateSchema) statement()    {}
 func (CreateType) statement()      {}
 func (CreateSequence) statement()  {}
@@ -132,6 +139,8 @@ func convertDDL(node *pg.Node) (Statement, error) {
 			return nil, unsupported("CREATE SCHEMA with statements inside it")
 		}
 		return CreateSchema{n.CreateSchemaStmt.Schemaname}, nil
+	case *pg.Node_DropdbStmt:
+		return DropDatabase{n.DropdbStmt.Dbname}, nil
 	case *pg.Node_CreateEnumStmt:
 		labels := value.Type{Kind: value.Enum, Labels: identifiers(n.CreateEnumStmt.Vals)}
 		return CreateType{Name: dottedName(n.CreateEnumStmt.TypeName), Column: ColumnDef{Type: labels}}, nil

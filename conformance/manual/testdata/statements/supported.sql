@@ -123,6 +123,9 @@ CREATE SCHEMA crm; CREATE TABLE crm.lead (id int); SET search_path = crm, public
 DROP SCHEMA crm CASCADE
 ! SELECT * FROM crm.lead
 
+-- ddl.md: `DROP DATABASE`
+DROP DATABASE IF EXISTS absent
+
 -- ddl.md: Through copyfan both behave as in PostgreSQL, bounds included
 CREATE TABLE days (n int) PARTITION BY RANGE (n); CREATE TABLE early PARTITION OF days FOR VALUES FROM (0) TO (10); CREATE TABLE late (n int)
 ALTER TABLE days ATTACH PARTITION late FOR VALUES FROM (10) TO (20)
