@@ -24,7 +24,7 @@ func Values(ctx context.Context, s *scope.Scope, st statement.Insert, p *expr.Pa
 	}
 	list, err := planList(t, st)
 	if err == nil {
-		list.leaveOutDefaults(t.Spelled(t.Key))
+		list.leaveOutDefaults(t)
 		err = list.infer(p)
 	}
 	if err != nil {
@@ -71,11 +71,16 @@ func planList(t scope.Table, st statement.Insert) (*valueList, error) {
 }
 
 // leaveOutDefaults drops the columns of a key that every row gives DEFAULT, which the batch path could not take.
-func (list *valueList) leaveOutDefaults(key []string) {
-	for i := len(list.columns) - 1; i >= 0 && len(list.columns) > 1; i-- {
-		inKey := slices.Contains(key, list.columns[i].Name)
-		if inKey && !slices.ContainsFunc(list.at(list.positions[i]), isValue) {
+func (list *valueList) leaveOutDefaults(t scope.Table) {
+	key := t.Spelled(t.Key)
+	other := slices.IndexFunc(t.Columns, func(c targets.Column) bool { return !c.Generated && !slices.Contains(key, c.Name) })
+	for i := len(list.columns) - 1; i >= 0; i-- {
+		switch {
+		case !slices.Contains(key, list.columns[i].Name) || slices.ContainsFunc(list.at(list.positions[i]), isValue):
+		case len(list.columns) > 1:
 			list.columns, list.positions = slices.Delete(list.columns, i, i+1), slices.Delete(list.positions, i, i+1)
+		case other >= 0: // a load needs a column, and DEFAULT in any gives the same row
+			list.columns[i] = t.Columns[other]
 		}
 	}
 }
