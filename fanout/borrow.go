@@ -63,7 +63,7 @@ func (w *Write) removeEqual(ctx context.Context, source ingest.Source) (Result, 
 		err = t.LockRows(ctx, table, lock.Revise)
 	}
 	if err == nil {
-		err = t.Borrow(ctx, table, borrow.Pick{Where: where, Whole: true}, func(b *targets.Batch) error {
+		err = t.Borrow(ctx, table, borrow.Pick{Where: where, Whole: true, AsLoaded: true}, func(b *targets.Batch) error {
 			for _, stamp := range b.Lines {
 				expects.Sum += stamp
 			}

@@ -51,6 +51,11 @@ func TestScripts(t *testing.T) {
 					}
 				})
 			}
+			t.Run("order", func(t *testing.T) { site.numbersRowsAsLoaded(t, kind) })
+			if kind.Name == "mysql" || kind.Name == "dsql" || backend.Exhaustive {
+				t.Run("databases", site.dropsDatabases)
+				t.Run("uneven", site.keepsValuesWithTheirRows)
+			}
 			if additions[kind.Name] != nil {
 				t.Run("added", func(t *testing.T) { site.keepsWhatWasAdded(t, kind) })
 			}

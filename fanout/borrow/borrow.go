@@ -23,6 +23,8 @@ type Pick struct {
 	Keys targets.Rows
 	// Whole refuses a row that holds more than the table's columns, since writing it back would lose that.
 	Whole bool
+	// AsLoaded asks for the rows in the order of their loading, as far as that is known.
+	AsLoaded bool
 }
 
 // Rows reads a table's first target with a query that has no columns yet.
@@ -44,6 +46,13 @@ func Rows(ctx context.Context, view *overlay.View, table *schema.Table, q target
 		}
 		at[i], casts[i] = targets.FindColumn(q.Columns, c.Name), value.NewCast(c.Type, table.Columns[i].Type)
 	}
+	var sorted *sorter
+	if pick.AsLoaded {
+		sorted = newSorter(first, emit)
+	}
+	if sorted != nil && targets.FindColumn(q.Columns, sorted.column.Name) < 0 {
+		q.Columns = append(q.Columns, sorted.column)
+	}
 	prints, out := step.NewFingerprints(stamped), &targets.Batch{}
 	show := func(b *targets.Batch) error {
 		out.Reset(len(shown))
@@ -55,16 +64,24 @@ func Rows(ctx context.Context, view *overlay.View, table *schema.Table, q target
 			}
 			out.EndRow(prints.Stamp(b, row))
 		}
+		if sorted != nil {
+			return sorted.add(out, b, targets.FindColumn(q.Columns, sorted.column.Name))
+		}
 		return emit(out)
 	}
 	if pick.Keys == nil {
-		return view.Scan(ctx, first.Link, q, show)
+		err = view.Scan(ctx, first.Link, q, show)
+	} else {
+		q.Where = nil
+		err = eachStoredKeys(table, pick.Keys, func(among *targets.Among) error {
+			q.Among = among
+			return view.Scan(ctx, first.Link, q, show)
+		})
 	}
-	q.Where = nil
-	return eachStoredKeys(table, pick.Keys, func(among *targets.Among) error {
-		q.Among = among
-		return view.Scan(ctx, first.Link, q, show)
-	})
+	if err != nil || sorted == nil {
+		return err
+	}
+	return sorted.flush()
 }
 
 // eachStoredKeys puts keys in the first target's terms. It leaves out those that no row there can have.

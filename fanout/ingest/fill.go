@@ -2,8 +2,10 @@ package ingest
 
 import (
 	"context"
+	"encoding/binary"
 	"encoding/hex"
 	"slices"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -106,12 +108,18 @@ func Each(appendValue func(dst []byte, i int) []byte) Values {
 var RandomUUIDs = Each(func(dst []byte, _ int) []byte { return append(dst, uuid.NewString()...) })
 
 // rowIDs differ between batches in a random prefix, and ascend within one, which spares a B-tree.
+// Between the two is the batch's time, so that the order of loading can be restored.
 func rowIDs(n int) (*targets.Batch, error) {
-	prefix := uuid.NewString()[:30]
+	id := uuid.New()
+	binary.BigEndian.PutUint64(id[4:], uint64(time.Now().UnixNano()))
+	prefix := id.String()[:30]
 	return Each(func(dst []byte, i int) []byte {
 		return hex.AppendEncode(append(dst, prefix...), []byte{byte(i >> 16), byte(i >> 8), byte(i)})
 	})(n)
 }
+
+// RankOfRowID returns the part of a RowID that grows as rows are loaded.
+func RankOfRowID(id []byte) []byte { return id[min(len("01234567-"), len(id)):] }
 
 // AddRowID gives a step the RowID of its table, and returns what adds it to the step's rows.
 func AddRowID(s *step.Step) (func(targets.Rows) targets.Rows, error) {

@@ -83,9 +83,10 @@ func (d *diff) findGone(ctx context.Context) (err error) {
 	}
 	d.gone, err = call[int64](ctx, d.session, "_find_gone", struct {
 		Relation uint32 `json:"relation"`
+		Bytes    int64  `json:"bytes"`
 		From     string `json:"from"`
 		New      string `json:"new"`
-	}{d.oid, d.from(), d.isNew()})
+	}{d.oid, d.bytes, d.from(), d.isNew()})
 	if err != nil || d.gone == 0 || d.in.Settings().DryRun {
 		return err
 	}

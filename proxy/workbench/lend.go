@@ -60,9 +60,10 @@ func (ls *loans) fill(ctx context.Context, l *loan) (err error) {
 	l.lender, err = call[uint32](ctx, s, "_lend", struct {
 		Relation uint32 `json:"relation"`
 		Rows     int64  `json:"rows"`
+		Bytes    int64  `json:"bytes"`
 		Changes  bool   `json:"changes"`
 		Joins    bool   `json:"joins"`
-	}{l.oid, l.rows, l.revising, len(ls.st.outline.Refs) > 1 || len(ls.stock.code) > 0})
+	}{l.oid, l.rows, l.bytes, l.revising, len(ls.st.outline.Refs) > 1 || len(ls.stock.code) > 0})
 	return err
 }
 
@@ -94,7 +95,8 @@ func (ls *loans) pour(ctx context.Context, l *loan, w io.Writer) error {
 				} else if n < len(picks)-1 {
 					firstPick[stamp] = n
 				}
-				data = binary.BigEndian.AppendUint32(append(data, 0, 3, 0, 0, 0, 4), l.oid)
+				data = binary.BigEndian.AppendUint32(append(data, 0, 4, 0, 0, 0, 4), l.oid)
+				data = binary.BigEndian.AppendUint64(append(data, 0, 0, 0, 8), uint64(l.rows))
 				data = binary.BigEndian.AppendUint64(append(data, 0, 0, 0, 8), uint64(stamp))
 				start := len(data)
 				data = images.appendField(data, b, row)
@@ -108,7 +110,7 @@ func (ls *loans) pour(ctx context.Context, l *loan, w io.Writer) error {
 			return err
 		}
 		if err := each(func(p borrow.Pick) error {
-			p.Whole = l.revising
+			p.Whole, p.AsLoaded = l.revising, true
 			return ls.in.Txn.Borrow(ctx, l.table.Only(), p, emit)
 		}); err != nil {
 			return err

@@ -110,6 +110,12 @@ func (x *stream) plan(ctx context.Context) (err error) {
 	if x.fresh != nil && (x.shape.Kind == "p" || len(x.session.temporary.Cursors) > 0) || x.shape.Kind == "p" && len(x.loan.table.Facts.Under(declared.Child)) == 0 {
 		return errNoStream
 	}
+	// Only in a file that is new to its transaction does COPY put no short row in an earlier page, where readBack would take it for another.
+	if x.fresh != nil {
+		if err := perform(ctx, x.session, "_clear", clearing{Relations: []uint32{x.oid}, Anew: true}); err != nil {
+			return err
+		}
+	}
 	if err := x.sequences.lend(ctx); err != nil {
 		return err
 	}

@@ -1,7 +1,7 @@
 -- Stored tables are empty between statements. copyfan lends them rows, and finds what a statement has made of those.
 
 -- Each row is the text of a record. _placed has where the n'th that was lent to a table went, and _gone those that are no longer there.
-CREATE UNLOGGED TABLE _lent (relation oid, stamp bigint, image text);
+CREATE UNLOGGED TABLE _lent (relation oid, turn bigint, stamp bigint, image text);
 CREATE UNLOGGED TABLE _placed (relation oid, n bigint, part oid, place tid);
 CREATE UNLOGGED TABLE _sifted (image text); -- the parts of rows that a condition reads
 CREATE UNLOGGED TABLE _gone (relation oid, stamp bigint, image text);
@@ -55,7 +55,8 @@ DECLARE
   was json;
   part regclass;
 BEGIN
-  FOR part IN SELECT oid FROM pg_class WHERE oid = ANY (ARRAY(SELECT _family(relation))) AND relkind <> 'p' AND (anew OR pg_relation_size(oid) > 0) LOOP
+  -- A loop over a query would itself be among the cursors.
+  FOREACH part IN ARRAY ARRAY(SELECT oid FROM pg_class WHERE oid = ANY (ARRAY(SELECT _family(relation))) AND relkind <> 'p' AND (anew OR pg_relation_size(oid) > 0)) LOOP
     was := _mute(part);
     IF (anew OR pg_relation_size(part) > 256 << 10) AND NOT EXISTS (SELECT FROM pg_cursors WHERE name <> '') THEN
       EXECUTE format('TRUNCATE ONLY %s', part);
@@ -79,20 +80,31 @@ BEGIN
   RETURN 'null';
 END $$;
 
+-- A short row may have been put in an earlier page of _lent than its turn. A large loan is spared the sort.
+CREATE FUNCTION _in_turn(request json) RETURNS text LANGUAGE sql IMMUTABLE AS $$
+  SELECT CASE WHEN (request ->> 'bytes')::bigint <= 16 << 20 THEN 'ORDER BY turn' ELSE '' END
+$$;
+
 -- Moves a table's rows from _lent into it. It returns the transaction whose rows they are there.
 CREATE FUNCTION _lend(request json) RETURNS json LANGUAGE plpgsql SET search_path = information_schema, public, pg_temp AS $$
 DECLARE
   rel regclass := (request ->> 'relation')::oid;
   columns text[] := ARRAY(SELECT quote_ident(attname) FROM pg_attribute WHERE attrelid = rel AND attnum > 0 AND NOT attisdropped AND attgenerated = '');
-  was json := _mute(rel);
+  size bigint := pg_relation_size(rel);
+  was json;
   lender xid;
   rows bigint;
 BEGIN
+  -- Rows that spread over pages would fill the holes that earlier loans have left, and so be read in another order.
+  IF (request ->> 'rows')::bigint > 1 AND (size > 8192 OR size > 0 AND (request ->> 'bytes')::bigint > 1024) THEN
+    PERFORM _empty(rel, true);
+  END IF;
+  was := _mute(rel);
   EXECUTE format($sql$WITH placed AS (
-      INSERT INTO %1$s (%2$s) OVERRIDING SYSTEM VALUE SELECT (r).%3$s FROM (SELECT image::%1$s AS r FROM _lent WHERE relation = $1 OFFSET 0) AS images
+      INSERT INTO %1$s (%2$s) OVERRIDING SYSTEM VALUE SELECT (r).%3$s FROM (SELECT image::%1$s AS r FROM _lent WHERE relation = $1 %4$s OFFSET 0) AS images
       RETURNING tableoid, ctid)
     INSERT INTO _placed SELECT $1, row_number() OVER (), tableoid, ctid FROM placed WHERE $2$sql$,
-    rel, array_to_string(columns, ', '), array_to_string(columns, ', (r).')) USING rel::oid, (request ->> 'changes')::boolean;
+    rel, array_to_string(columns, ', '), array_to_string(columns, ', (r).'), _in_turn(request)) USING rel::oid, (request ->> 'changes')::boolean;
   PERFORM _unmute(was);
   IF (request ->> 'rows')::bigint > 20000 AND (request ->> 'joins')::boolean THEN
     PERFORM set_config('default_statistics_target', '10', true);
@@ -108,9 +120,9 @@ DECLARE
   rows bigint;
 BEGIN
   EXECUTE format($sql$INSERT INTO _gone SELECT $1, stamp, image
-    FROM (SELECT stamp, image, row_number() OVER () AS n FROM _lent WHERE relation = $1) AS lent JOIN _placed p USING (n)
+    FROM (SELECT stamp, image, row_number() OVER (%s) AS n FROM _lent WHERE relation = $1) AS lent JOIN _placed p USING (n)
     WHERE p.relation = $1 AND NOT EXISTS (SELECT FROM %s t WHERE t.tableoid = p.part AND t.ctid = p.place AND NOT (%s))$sql$,
-    request ->> 'from', request ->> 'new') USING (request ->> 'relation')::oid;
+    _in_turn(request), request ->> 'from', request ->> 'new') USING (request ->> 'relation')::oid;
   GET DIAGNOSTICS rows = ROW_COUNT;
   RETURN to_json(rows);
 END $$;
