@@ -49,10 +49,9 @@ demo: build
 	@go run ./examples/demo bin/copyfan
 
 # Installs what the tests need while it builds, then lints and tests. All steps share one set of flags, so that
-# nothing is compiled twice. Optimising the C would take longer than it saves, and the race detector would spend much
-# of its time in libraries that only compute. Tests wait a lot, so more run at once than there are cores.
-UNWATCHED = regexp/... encoding/json compress/... github.com/klauspost/compress/...
-test: export GOFLAGS += -race '-gcflags=all=-dwarf=false -d=checkptr=0' $(patsubst %,'-gcflags=%=-dwarf=false -race=false',$(UNWATCHED))
+# nothing is compiled twice. Optimising the C would take longer than it saves, and under the race detector
+# the stand-ins would spend most of their time in regexp. Tests wait a lot, so more run at once than there are cores.
+test: export GOFLAGS += -race '-gcflags=all=-dwarf=false -d=checkptr=0' '-gcflags=regexp/...=-dwarf=false -race=false'
 test: export CGO_CFLAGS = -O0
 test: export COPYFAN_TEST_ALL = $(ALL)
 test: export GOGC = 400
