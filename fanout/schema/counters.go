@@ -15,6 +15,11 @@ import (
 // the first value that DDL declared for a column's counter, or nil to leave it to the target.
 func (d *DDL) Restart(ctx context.Context, table *Table, start func(column string) (*int64, error)) error {
 	for i, stored := range table.Stored {
+		if stored.Link.ReplacesRows() { // its counters are no more than its rows and these facts
+			for _, column := range table.Columns {
+				d.noteDrawn(table.Destination, column.Name, "")
+			}
+		}
 		counters, err := d.movableCounters(ctx, table, stored)
 		if err != nil {
 			return err

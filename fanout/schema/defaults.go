@@ -264,6 +264,9 @@ func (f *Defaults) Finish(ctx context.Context) error {
 			f.ddl.reached = map[[2]string]int64{}
 		}
 		f.ddl.reached[[2]string{f.table.Name, n.column}] = n.next
+		if n.fixed && n.goesByRows() { // which would give the numbers of deleted rows again
+			f.ddl.noteDrawn(f.table.Destination, n.column, strconv.FormatInt(n.next, 10))
+		}
 		for _, c := range n.restarts {
 			c.Next = n.next
 			f.ddl.schema.changes.touch(c)

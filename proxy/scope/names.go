@@ -61,7 +61,7 @@ func (s *Scope) ResolveTable(ctx context.Context, name statement.Name) (Table, e
 	var t Table
 	var err error
 	if !s.Workbench.IsTemporary(name) {
-		if t, err = s.ResolveStored(ctx, name); !pgerr.Is(err, pgerr.UndefinedTable) {
+		if t, err = s.ResolveStored(ctx, name); !pgerr.Is(err, pgerr.UndefinedTable, pgerr.WrongObjectType) {
 			return t, err
 		}
 	}

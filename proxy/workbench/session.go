@@ -9,6 +9,7 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -180,8 +181,11 @@ func (s *Session) Has(ctx context.Context, in *scope.Scope, name statement.Name)
 		return true, nil
 	}
 	index, err := ddl.ReadIndex(ctx, in)
-	_, found := index.Find(in, name, ddl.View, ddl.Sequence)
-	return found, err
+	if _, found := index.Find(in, name, ddl.View, ddl.Sequence); found || err != nil || !strings.HasSuffix(name.Table, "_seq") {
+		return found, err
+	}
+	holder, err := ddl.TableOfSequence(ctx, in, name)
+	return holder.Table != "", err
 }
 
 func (s *Session) setTemporary(t temporary) {

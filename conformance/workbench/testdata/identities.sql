@@ -45,3 +45,7 @@ INSERT INTO receipts (name) VALUES ('eighth');
 COMMIT;
 SELECT setval('receipts_id_seq', 20);
 INSERT INTO receipts (name) VALUES ('twenty-first');
+DELETE FROM receipts WHERE id = 21;
+INSERT INTO receipts (name) VALUES ('twenty-second');
+SELECT nextval('receipts_id_seq');
+SELECT last_value + is_called::int FROM receipts_id_seq;
