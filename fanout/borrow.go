@@ -21,7 +21,7 @@ func (t *Txn) LockRows(ctx context.Context, table *schema.Table, mode lock.Mode)
 		locks = append(locks, lock.OnRows(stored.Place(), mode))
 	}
 	tableMode := lock.RowShare
-	if mode == lock.Revise {
+	if mode != lock.Rely {
 		tableMode = lock.RowExclusive
 	}
 	if err := t.Catalog.Lock(ctx, tableMode, table.Destination); err != nil {

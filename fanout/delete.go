@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"copyfan/fanout/link"
 	"copyfan/fanout/lock"
 	"copyfan/fanout/plan"
 	"copyfan/fanout/schema"
@@ -89,7 +90,7 @@ func (t *Txn) Delete(ctx context.Context, table *schema.Table, where []targets.C
 func (t *Txn) delete(ctx context.Context, table *schema.Table, where []targets.Condition, alone bool, expects *plan.Expectation) (int64, error) {
 	steps, err := t.deleteSteps(table, where)
 	for i := 0; err == nil && i < len(steps); i++ {
-		steps[i].Counted, err = steps[i].Mode == plan.Batched && !alone, t.refuseCascade(steps[i])
+		steps[i].Counted, err = steps[i].Mode == plan.Batched && !alone, t.refuseCascade(steps[i].Link, steps[i].Stored)
 		if err == nil {
 			err = t.Catalog.LockCascade(ctx, steps[i])
 		}
@@ -116,7 +117,7 @@ func (t *Txn) TryDelete(tables []*schema.Table, where []targets.Condition, trunc
 		_, err = referrersFirst(steps)
 	}
 	for i := 0; err == nil && !truncate && i < len(steps); i++ {
-		err = t.refuseCascade(steps[i])
+		err = t.refuseCascade(steps[i].Link, steps[i].Stored)
 	}
 	for i := 0; err == nil && len(where) == 0 && i < len(steps); i++ {
 		t.triedEmptying = append(t.triedEmptying, steps[i].Place)
@@ -134,16 +135,27 @@ func (t *Txn) ForgetTried(tables ...*schema.Table) {
 	}
 }
 
-// refuseCascade refuses a batched delete that would change rows which it does not save.
-func (t *Txn) refuseCascade(s *step.Step) error {
-	i := slices.IndexFunc(s.Stored.Referrers, func(r targets.Referrer) bool {
-		place := plan.Place{Target: s.Place.Target, Name: r.Table}
-		return r.Cascades && t.load.applier.Steps.Emptied(place) == nil && !slices.Contains(t.triedEmptying, place)
+// CheckCascade gives the refusal that Delete would, for a foreign key that cascades.
+func (t *Txn) CheckCascade(table *schema.Table) (err error) {
+	for i := 0; err == nil && i < len(table.Stored); i++ {
+		err = t.refuseCascade(table.Stored[i].Link, table.Stored[i].Table)
+	}
+	return err
+}
+
+// refuseCascade refuses a batched delete that would change rows which it does not save. Some tables are known to have none.
+func (t *Txn) refuseCascade(l *link.Link, parent *targets.Table, spared ...*schema.Table) error {
+	i := slices.IndexFunc(parent.Referrers, func(r targets.Referrer) bool {
+		place := plan.Place{Target: l.Name, Name: r.Table}
+		isSpared := slices.ContainsFunc(spared, func(table *schema.Table) bool {
+			return slices.ContainsFunc(table.Stored, func(stored schema.Stored) bool { return stored.Place() == place })
+		})
+		return r.Cascades && !isSpared && t.load.applier.Steps.Emptied(place) == nil && !slices.Contains(t.triedEmptying, place)
 	})
-	if i < 0 || !s.Link.Limited() {
+	if i < 0 || !l.Limited() {
 		return nil
 	}
-	return s.Link.Wrap(pgerr.New(pgerr.FeatureNotSupported, "DELETE would cascade to %q, which could not be undone", s.Stored.Referrers[i].Table).
+	return l.Wrap(pgerr.New(pgerr.FeatureNotSupported, "DELETE would cascade to %q, which could not be undone", parent.Referrers[i].Table).
 		WithHint("Empty that table first, in the same transaction."))
 }
 

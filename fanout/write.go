@@ -26,6 +26,8 @@ type WriteOptions struct {
 	// Remove makes the statement remove one stored row for each of its own: the one with
 	// its key or, where Table.RowKey is nil, one that equals it. It need not find them all.
 	Remove bool
+	// Cascaded are tables in which earlier statements have done what their foreign keys would do on that removal.
+	Cascaded []*schema.Table
 	// Stamped is set when each row's line is the stamp that Borrow gave the row which it
 	// removes or updates. If another program has changed one since, that is 40001.
 	Stamped bool
@@ -127,6 +129,9 @@ func (w *Write) plan(ctx context.Context) (err error) {
 			err = t.Catalog.LockCascade(ctx, w.steps[i])
 		}
 	}
+	for i := 0; err == nil && !w.opts.DryRun && i < len(w.opts.Cascaded); i++ {
+		err = t.LockRows(ctx, w.opts.Cascaded[i], lock.Sole) // so that they gain no row for the target to cascade to
+	}
 	if err != nil {
 		return err
 	}
@@ -169,7 +174,7 @@ func (w *Write) planStep(stored schema.Stored) (err error) {
 	check := ingest.NewCheck(s, columns)
 	w.steps, w.checks = append(w.steps, s), append(w.checks, check)
 	if opts.Remove {
-		return t.refuseCascade(s)
+		return t.refuseCascade(s.Link, s.Stored, opts.Cascaded...)
 	}
 	// In a transaction the target says so itself, and may have a trigger that fills the column.
 	if (s.Mode != plan.Transactional || opts.DryRun) && (!s.Link.Schemaless || t.Catalog.IsRehearsed(s.Place)) {

@@ -79,6 +79,9 @@ func (s *session) planDelete(ctx context.Context, st statement.Delete, p *expr.P
 	if t.HasDeleteRules() {
 		return routine{}, scope.ForWorkbench("DELETE from a table with triggers, or with others that refer to it")
 	}
+	if err := s.tx.Txn.CheckCascade(t.Table); err != nil && ddl.Referring(t) != nil { // the workbench can cascade row by row
+		return routine{}, err
+	}
 	filter, err := query.NewFilter(ctx, &s.tx.Env, t, st.Where, p)
 	return routine{run: func(ctx context.Context, c *call) (string, error) {
 		if err := s.tx.RequireTruncate("DELETE"); err != nil {

@@ -9,7 +9,9 @@ import (
 
 	"copyfan/fanout"
 	"copyfan/fanout/ingest"
+	"copyfan/fanout/schema"
 	"copyfan/internal/pgerr"
+	"copyfan/proxy/ddl"
 	"copyfan/proxy/foreignkey"
 	"copyfan/proxy/statement"
 	"copyfan/targets"
@@ -122,7 +124,8 @@ func (d *diff) remove(ctx context.Context) error {
 	} else if columns == nil {
 		columns, where = d.storedColumns(), ""
 	}
-	rows, err := d.write(ctx, "SELECT "+d.list("(g.r)", columns)+", g.stamp FROM "+d.goneRows()+where, fanout.WriteOptions{Columns: columns, Remove: true, Stamped: true})
+	options := fanout.WriteOptions{Columns: columns, Remove: true, Stamped: true, Cascaded: d.cascaded()}
+	rows, err := d.write(ctx, "SELECT "+d.list("(g.r)", columns)+", g.stamp FROM "+d.goneRows()+where, options)
 	d.keysStay = rows == 0
 	// A target would take a changed key for a delete, and so delete the rows that refer to it.
 	cascades := slices.ContainsFunc(d.table.Stored[0].Referrers, func(r targets.Referrer) bool { return r.Cascades })
@@ -130,6 +133,19 @@ func (d *diff) remove(ctx context.Context) error {
 		return pgerr.Unsupported("changing a key of "+d.table.Name+", from which a foreign key cascades in its target", "Insert the row with its new key, update those that refer to it, and delete the old one.")
 	}
 	return err
+}
+
+// cascaded returns the tables in which the workbench has run the actions of foreign keys, for a target that could not undo its own.
+func (d *diff) cascaded() (tables []*schema.Table) {
+	if d.in.Txn.CheckCascade(d.table.Table) == nil {
+		return nil
+	}
+	for _, name := range ddl.Referring(d.table) {
+		if child := d.stock.tables[ddl.Named(name)]; child.Table != nil {
+			tables = append(tables, child.Table)
+		}
+	}
+	return tables
 }
 
 func (d *diff) update(ctx context.Context) error {

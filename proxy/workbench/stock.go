@@ -275,7 +275,11 @@ func (k *stock) addRelatives(ctx context.Context, t scope.Table) error {
 			}
 		}
 	case k.st.mayRemoveRows() || len(k.code) > 0:
-		for _, referrer := range t.Rules().Referrers {
+		referrers := t.Rules().Referrers
+		if k.in.Txn.CheckCascade(t.Table) != nil { // so the actions must run here, where their changes can be undone
+			referrers = ddl.Referring(t)
+		}
+		for _, referrer := range referrers {
 			names = append(names, ddl.Named(referrer))
 		}
 	}

@@ -1,0 +1,12 @@
+-- A foreign key's actions are part of the statement, also where the target takes it in batches.
+CREATE TABLE clans (id int PRIMARY KEY);
+CREATE TABLE houses (id int PRIMARY KEY, clan int REFERENCES clans ON DELETE CASCADE);
+CREATE TABLE heirs (id int PRIMARY KEY, house int REFERENCES houses ON DELETE SET NULL);
+INSERT INTO clans VALUES (1), (2), (3), (4);
+INSERT INTO houses VALUES (1, 1), (2, 2), (3, 3);
+INSERT INTO heirs VALUES (1, 1), (2, 2), (3, 3);
+DELETE FROM clans WHERE id = 1;
+BEGIN;
+DELETE FROM clans WHERE id % 2 = 0;
+TABLE houses;
+COMMIT;
