@@ -37,7 +37,7 @@ func distributed(ts tokens) bool {
 var commands = []string{
 	"select", "with", "insert", "update", "delete", "copy", "create", "alter", "drop", "truncate", "comment", "lock",
 	"begin", "start", "commit", "end", "rollback", "abort", "set", "show", "analyze", "vacuum", "grant", "revoke",
-	"reset", "explain",
+	"reset", "explain", "(", // as in (SELECT … UNION SELECT …) INTERSECT …
 }
 
 var settings = []string{"datestyle", "timezone", "extra_float_digits", "statement_timeout", "application_name"}
