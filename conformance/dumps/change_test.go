@@ -3,9 +3,11 @@ package dumps
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"copyfan/conformance/backend"
 	"copyfan/conformance/rig"
+	standin "copyfan/conformance/standin/dsql"
 )
 
 const (
@@ -176,6 +178,26 @@ func TestLoadThatOverlapsARebuild(t *testing.T) {
 	changer.succeeds(rebuilt)
 	s.refuses("23505", "INSERT INTO things VALUES (3, 'again')")
 	s.holds("things", "id v", "1|old", "2|old", "3|new")
+}
+
+// The reader has looked the table up before the rebuild takes its name away.
+func TestReadThatOverlapsARebuild(t *testing.T) {
+	t.Parallel()
+	cluster := standin.Start(t, standin.Options{})
+	s := open(t, backend.Kind{Name: "dsql", Open: func(t testing.TB) *backend.Backend { return backend.DSQLStandIn(t, cluster) }})
+	s.run(oldTable)
+	reader, changer := s.session(), s.session()
+	reader.run("BEGIN; SELECT count(*) FROM things")
+	release := make(chan struct{})
+	cluster.OnCommit(func(int) standin.Fault { <-release; return standin.None })
+	rebuilt := changer.start(addKey)
+	rig.Eventually(t, "the table is aside", func() bool { return s.directly("SELECT to_regclass('things')") == "" })
+	time.AfterFunc(time.Second, func() { close(release) })
+	var count int
+	if err := reader.conn.QueryRow(t.Context(), "SELECT count(*) FROM things").Scan(&count); err != nil || count != 2 {
+		t.Errorf("got %d rows and the error %v", count, err)
+	}
+	changer.succeeds(rebuilt)
 }
 
 // Redshift folds the names, and is rebuilt for each default.

@@ -86,14 +86,17 @@ func (v *View) Count(ctx context.Context, l *link.Link, q targets.Query) (count 
 		})
 		return count, err
 	}
-	read := func(r targets.Reader) error {
-		count, err = r.Count(ctx, q)
-		return err
+	read := func(ctx context.Context) error {
+		return v.Applier.ReadTable(ctx, l, q.Table, func(r targets.Reader, table *targets.Table) (err error) {
+			q.Table = table
+			count, err = r.Count(ctx, q)
+			return err
+		})
 	}
 	if stored && l.Limited() {
-		err = l.Read(ctx, read)
+		err = l.Retry(ctx, read)
 	} else if stored {
-		err = v.Applier.Transactions.Read(ctx, l, read)
+		err = read(ctx)
 	}
 	for _, s := range steps {
 		if s.Delete {
@@ -117,9 +120,13 @@ func (v *View) Scan(ctx context.Context, l *link.Link, q targets.Query, emit fun
 		return nil
 	}
 	var emitErr error // which is not the target's
-	err = v.Applier.Transactions.Read(ctx, l, func(r targets.Reader) error {
+	begun := false
+	err = v.Applier.ReadTable(ctx, l, q.Table, func(r targets.Reader, table *targets.Table) error {
+		if q.Table = table; begun {
+			return apply.Replaced(table.Name)
+		}
 		return l.ScanAmong(ctx, r, q, func(b *targets.Batch) error {
-			emitErr = emit(b)
+			begun, emitErr = true, emit(b)
 			return emitErr
 		})
 	})

@@ -69,7 +69,7 @@ func (d *DDL) movableCounters(ctx context.Context, table *Table, stored Stored) 
 func (d *DDL) withDefaulter(ctx context.Context, stored Stored, use func(targets.Defaulter) error) error {
 	d.schema.changes.noteRead(stored.Link.Name)
 	read := func(ctx context.Context) error {
-		return d.schema.cfg.Applier.Transactions.Read(ctx, stored.Link, func(r targets.Reader) error {
+		return d.schema.cfg.Applier.ReadTable(ctx, stored.Link, stored.Table, func(r targets.Reader, _ *targets.Table) error {
 			if defaulter, ok := r.(targets.Defaulter); ok {
 				return use(defaulter)
 			}

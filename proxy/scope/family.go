@@ -74,8 +74,7 @@ func (s *Scope) HolderOfRows(ctx context.Context, t Table) (string, error) {
 		if !ancestor.IsPartitioned() {
 			continue
 		}
-		// It can be missing for a moment, as pg_restore adds its key beside this load.
-		if found, err := s.Txn.HasRows(ctx, ancestor.Table); err != nil && !pgerr.Is(err, pgerr.UndefinedTable) {
+		if found, err := s.Txn.HasRows(ctx, ancestor.Table); err != nil {
 			return "", err
 		} else if found {
 			return ancestor.Name, nil
