@@ -27,7 +27,7 @@ func (t *Txn) Truncate(ctx context.Context, tables []*schema.Table, restart Rest
 		}
 		dests, steps = append(dests, table.Destination), append(steps, more...)
 	}
-	steps, err := referrersFirst(steps)
+	steps, err := step.ReferrersFirst(steps)
 	if err == nil {
 		err = t.Catalog.Lock(ctx, lock.AccessExclusive, dests...)
 	}
@@ -41,34 +41,6 @@ func (t *Txn) Truncate(ctx context.Context, tables []*schema.Table, restart Rest
 		s.ID, s.Truncate = t.load.applier.Steps.NextID(), true // in their new order
 	}
 	return t.runDeletes(ctx, steps)
-}
-
-// referrersFirst orders deletes so that no row is deleted while another points at it.
-func referrersFirst(steps []*step.Step) (ordered []*step.Step, err error) {
-	byPlace, seen := map[plan.Place]*step.Step{}, map[*step.Step]bool{}
-	for _, s := range steps {
-		byPlace[s.Place] = s
-	}
-	var visit func(s *step.Step)
-	visit = func(s *step.Step) {
-		if seen[s] {
-			return
-		}
-		seen[s] = true
-		for _, referrer := range s.Stored.Referrers {
-			if other := byPlace[plan.Place{Target: s.Place.Target, Name: referrer.Table}]; other != nil {
-				visit(other)
-			} else if err == nil {
-				err = s.Link.Wrap(pgerr.New(pgerr.FeatureNotSupported, "cannot truncate a table referenced in a foreign key constraint").AsStandard().
-					WithDetail("Table %q references %q.", referrer.Table, s.Place.Name).WithHint("Truncate table %q at the same time.", referrer.Table))
-			}
-		}
-		ordered = append(ordered, s)
-	}
-	for _, s := range steps {
-		visit(s)
-	}
-	return ordered, err
 }
 
 // Delete removes the rows that match from a table and its parts, and counts those in their first target.
@@ -114,7 +86,7 @@ func (t *Txn) TryDelete(tables []*schema.Table, where []targets.Condition, trunc
 		steps = append(steps, more...)
 	}
 	if truncate {
-		_, err = referrersFirst(steps)
+		_, err = step.ReferrersFirst(steps)
 	}
 	for i := 0; err == nil && !truncate && i < len(steps); i++ {
 		err = t.refuseCascade(steps[i].Link, steps[i].Stored)
