@@ -36,6 +36,8 @@ type WriteOptions struct {
 	// Marks is set when the rows may hold the DEFAULT marker.
 	Marks      bool
 	OnConflict targets.Conflict
+	// Moments are as in schema.Statement.
+	Moments map[string][]byte
 	// These are as in targets.Spec, in the client's names and types.
 	UpdateColumns []string
 	Set           []targets.Assignment
@@ -122,7 +124,8 @@ func (w *Write) plan(ctx context.Context) (err error) {
 		t.coalesce()
 	}
 	if w.defaults = (&schema.Defaults{}); !w.opts.Remove {
-		w.defaults, err = t.DDL.Defaults(ctx, w.table, schema.Statement{Columns: w.opts.Columns, Marks: w.opts.Marks, DryRun: w.opts.DryRun})
+		o := &w.opts
+		w.defaults, err = t.DDL.Defaults(ctx, w.table, schema.Statement{Columns: o.Columns, Marks: o.Marks, DryRun: o.DryRun, Alone: o.Alone, Moments: o.Moments})
 	}
 	for i := 0; err == nil && i < len(w.table.Stored); i++ {
 		if err = w.planStep(w.table.Stored[i]); err == nil && w.opts.Remove && !w.opts.DryRun {

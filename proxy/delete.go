@@ -82,6 +82,9 @@ func (s *session) planDelete(ctx context.Context, st statement.Delete, p *expr.P
 	if err := s.tx.Txn.CheckCascade(t.Table); err != nil && ddl.Referring(t) != nil { // the workbench can cascade row by row
 		return routine{}, err
 	}
+	if first := t.Stored[0]; first.SelfCascades && first.Link.Limited() && len(st.Where.Comparisons) > 0 && s.workbench.Available() == nil {
+		return routine{}, scope.ForWorkbench("DELETE that cascades to the table's own rows") // which later reads must not show
+	}
 	filter, err := query.NewFilter(ctx, &s.tx.Env, t, st.Where, p)
 	return routine{run: func(ctx context.Context, c *call) (string, error) {
 		if err := s.tx.RequireTruncate("DELETE"); err != nil {

@@ -78,6 +78,18 @@ func TestAStatementLooksUpOnlyItsOwnTables(t *testing.T) {
 	s.holds(t, "1|2")
 }
 
+// PostgreSQL refuses both statements, where the target would delete the child.
+func TestAChangedKeyDeletesNoChild(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, backend.SQLite(t), "")
+	s.Psql(`CREATE TABLE owners (id int PRIMARY KEY); CREATE TABLE counters (id int PRIMARY KEY, n int REFERENCES owners ON DELETE CASCADE);
+		INSERT INTO owners VALUES (1); INSERT INTO counters VALUES (1, 1), (2, 1)`).OK(t)
+	for _, sql := range []string{"UPDATE owners SET id = 2", "WITH moved AS (UPDATE owners SET id = 2) UPDATE counters SET n = 2 WHERE id = 1"} {
+		answers(t, rig.Connect(t, s.URL()), sql, "0A000")
+		s.holds(t, "1|1", "2|1")
+	}
+}
+
 func TestAnotherProgramsChangeIsKept(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, backend.DSQL(t), "")

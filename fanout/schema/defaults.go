@@ -46,6 +46,9 @@ type Statement struct {
 	// Marks is set when the rows may hold the DEFAULT marker.
 	Marks  bool
 	DryRun bool
+	Alone  bool // it is the whole of its transaction
+	// Moments are the transaction's time, for the columns whose default that is. A target would give each statement or batch its own.
+	Moments map[string][]byte
 }
 
 // Defaults refuses a statement that leaves out a column whose default cannot be had.
@@ -53,7 +56,10 @@ func (d *DDL) Defaults(ctx context.Context, table *Table, st Statement) (*Defaul
 	f := &Defaults{ddl: d, table: table, dryRun: st.DryRun, Required: map[int]*pgerr.Error{}}
 	unfilled := d.unfilled(table)
 	f.always = table.Stored[0].Link.ReplacesRows() // which has no counters
-	fills := len(table.Stored) > 1 || f.always || d.restarts(table)
+	if st.Alone && !table.Stored[0].Link.Limited() {
+		st.Moments = nil
+	}
+	fills := len(table.Stored) > 1 || f.always || d.restarts(table) || st.Moments != nil
 	var err error
 	if len(table.Stored) == 1 && !f.always {
 		f.ahead, err = d.drawnAhead(ctx, table, st)
@@ -83,6 +89,9 @@ func (f *Defaults) plan(ctx context.Context, st Statement, unfilled declared.Fac
 			continue
 		}
 		values, err := f.valuesFor(ctx, column, unfilled)
+		if moment := st.Moments[column.Name]; moment != nil && unfilled[column.Name] == "" {
+			values = ingest.Each(func(dst []byte, _ int) []byte { return append(dst, moment...) })
+		}
 		switch {
 		case err != nil:
 			return err

@@ -69,9 +69,17 @@ func (s definer) setDefault(ctx context.Context, t scope.Table, action statement
 		return err
 	}
 	for _, name := range t.Facts.Under(scope.DefaultFact).Keys() { // as CREATE TABLE spelled it, in a target that folds names
-		if was, _ := t.Column(name); was.Name == c.Name {
-			s.Txn.Facts.Learn(t.Subject(), scope.DefaultFact+name, "")
+		if was, _ := t.Column(name); was.Name != c.Name {
+			continue
 		}
+		sequence, err := s.sequenceOfCounter(ctx, t, name)
+		if err == nil && (!c.counts() || c.spelled != t.Facts[scope.DefaultFact+name]) {
+			err = s.saveCounter(ctx, t, sequence)
+		}
+		if err != nil {
+			return err
+		}
+		s.Txn.Facts.Learn(t.Subject(), scope.DefaultFact+name, "")
 	}
 	s.noteDefault(t.Destination, c)
 	s.noteIdentity(t, c.Name, c.identity)

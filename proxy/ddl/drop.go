@@ -76,6 +76,9 @@ func (s definer) dropTables(ctx context.Context, named []scope.Table, cascade bo
 	}
 	var destinations []schema.Destination
 	for _, t := range tables {
+		if err := s.saveCounters(ctx, t); err != nil {
+			return err
+		}
 		s.unlistTable(t)
 		destinations = append(destinations, t.Destination)
 		for parent := range t.Facts.Under(declared.Parent) {

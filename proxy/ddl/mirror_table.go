@@ -84,19 +84,30 @@ func (m *Mirror) loosenReferrers(ctx context.Context, parent scope.Table) error 
 		} else if err != nil {
 			return err
 		}
-		spelled := child.Facts.Under(spelledFact)
-		for _, key := range spelled.Keys() {
-			k, err := statement.ParseConstraint(strings.Replace(spelled[key], "\x00", "t", 1))
-			if err == nil && k.Parent == parent.FullName() {
-				m.loosened = append(m.loosened, loosened{name, k})
-				err = m.dropConstraint(ctx, child, statement.DropConstraint{Name: k.Name})
-			}
-			if err != nil {
-				return err
-			}
+		keys, err := KeysTo(child, parent)
+		for i := 0; err == nil && i < len(keys); i++ {
+			m.loosened = append(m.loosened, loosened{name, keys[i]})
+			err = m.dropConstraint(ctx, child, statement.DropConstraint{Name: keys[i].Name})
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// KeysTo returns the foreign keys from one table to another that were created through copyfan.
+func KeysTo(child, parent scope.Table) (keys []statement.Constraint, _ error) {
+	spelled := child.Facts.Under(spelledFact)
+	for _, name := range spelled.Keys() {
+		k, err := statement.ParseConstraint(strings.Replace(spelled[name], "\x00", "t", 1))
+		if err != nil {
+			return nil, err
+		} else if k.Parent == parent.FullName() {
+			keys = append(keys, k)
+		}
+	}
+	return keys, nil
 }
 
 func (m *Mirror) leaveParents(ctx context.Context, c *TableChange, t scope.Table) error {
@@ -124,6 +135,9 @@ func (m *Mirror) dropOld(ctx context.Context) error {
 			continue
 		}
 		t, err := m.ResolveStored(ctx, c.Old.FullName())
+		if err == nil && !c.Remade { // whose sequences have been borrowed
+			err = m.saveCounters(ctx, t)
+		}
 		if err != nil {
 			return err
 		}

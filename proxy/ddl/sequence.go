@@ -97,7 +97,7 @@ func (s definer) giveCounter(ctx context.Context, table statement.Name, c *newCo
 		c.Unfilled = "only an integer column that is NOT NULL can have a counter"
 	case column != "" && (holder.FullName() != table || column != c.Name):
 		c.Unfilled = sharedSequence(holder.Name)
-	case o.facts[irregularFact] != "":
+	case o.facts[irregularFact] != "" || sequence.Irregular:
 		c.Unfilled = "its sequence does not count up in ones"
 	case !o.exists():
 		c.Unfilled = "its sequence was not created through copyfan"

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"strconv"
+	"strings"
 
 	"copyfan/fanout/declared"
 	"copyfan/fanout/lock"
@@ -89,6 +90,54 @@ func (l *SequenceLoan) Return(ctx context.Context, in *scope.Scope, next int64) 
 	o, err := s.findObject(ctx, sequenceSubject, Named(l.Name))
 	if err == nil {
 		s.Txn.Facts.Learn(o.subject, reachedFact, strconv.FormatInt(next, 10))
+	}
+	return err
+}
+
+// saveCounters comes before a table is dropped. A sequence that is named after a column, and that no other uses, goes with it.
+func (s definer) saveCounters(ctx context.Context, t scope.Table) error {
+	for _, column := range t.Facts.Under(scope.DefaultFact).Keys() {
+		o, err := s.sequenceOfCounter(ctx, t, column)
+		outlives := o.name.Table != t.Routed.Name+"_"+column+"_seq" || len(declared.Facts(o.facts).Under(userFact)) > 0
+		if err == nil && outlives {
+			err = s.saveCounter(ctx, t, o)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// sequenceOfCounter returns the sequence that a column's counter stands for, or else one that does not exist.
+func (s definer) sequenceOfCounter(ctx context.Context, t scope.Table, column string) (object, error) {
+	match := nextval.FindStringSubmatch(t.Facts[scope.DefaultFact+column])
+	if match == nil {
+		return object{}, nil
+	}
+	name, err := statement.ParseName(strings.ReplaceAll(match[1], "''", "'"))
+	if err != nil {
+		return object{}, err
+	}
+	o, err := s.findObject(ctx, sequenceSubject, name)
+	if holder, _ := declared.Decode[targets.Name](o.facts[tableFact]); holder != nameOf(t) || o.facts[columnFact] != column {
+		return object{}, err
+	}
+	return o, err
+}
+
+// saveCounter notes how far a sequence has come, before it loses the counter that alone knows.
+func (s definer) saveCounter(ctx context.Context, t scope.Table, sequence object) error {
+	column, missing := t.Column(sequence.facts[columnFact])
+	if missing != nil || !sequence.exists() || s.Settings().DryRun {
+		return nil //nolint:nilerr // there is no counter
+	}
+	if err := s.Txn.Catalog.Lock(ctx, lock.AccessExclusive, t.Destination); err != nil {
+		return err
+	}
+	counter, err := s.Txn.DDL.BorrowCounter(ctx, t.Table, column, false)
+	if counter != nil {
+		s.Txn.Facts.Learn(sequence.subject, reachedFact, strconv.FormatInt(counter.Next, 10))
 	}
 	return err
 }

@@ -28,6 +28,9 @@ type passage struct {
 
 // PassThrough plans a query for a target to run. It gives refusal, which says why copyfan cannot run the query itself, when no target can.
 func PassThrough(ctx context.Context, s *scope.Scope, query *statement.Query, p *expr.Parameters, refusal error) (Query, error) {
+	if query.Clock && s.Txn.Changed() && s.Workbench.Available() == nil { // its rows may have that time, and the target has another
+		return Query{}, scope.ForWorkbench("this query of the transaction's time")
+	}
 	pass := &passage{scope: s, query: query}
 	for _, name := range query.Tables {
 		t, err := s.FindTable(ctx, name)

@@ -30,7 +30,23 @@ func (s *Scope) LoadOptions(t Table, columns []targets.Column) fanout.WriteOptio
 		Origin:      fanout.Origin{Name: set.Origin},
 		Verify:      cmp.Or(set.Verify, route.Verify),
 		SkipRepeats: set.SkipRepeats == "on" || set.SkipRepeats == "" && route.SkipRepeats,
+		Moments:     s.moments(t),
 	}
+}
+
+// moments returns the transaction's time for each column whose default that is, and that a target's clock would fill.
+func (s *Scope) moments(t Table) (moments map[string][]byte) {
+	for name, sql := range t.Facts.Under(DefaultFact) {
+		c, _ := t.Column(name)
+		if sql != Clock || !c.HasDefault || !c.Type.Is(value.TimestampTZ, value.Timestamp) || slices.Contains(s.localClocks(t), name) {
+			continue
+		}
+		if moments == nil {
+			moments = map[string][]byte{}
+		}
+		moments[c.Name], _ = value.NewParser(c.Type, s.Format()).Text(nil, []byte("now")) // which is a value of both types
+	}
+	return moments
 }
 
 // NeedsWorkbench reports whether the rows of a load must pass through the workbench.

@@ -22,6 +22,7 @@ type Query struct {
 	Words  map[string]bool
 	Whole  bool
 	Orders bool // it sorts or compares by size
+	Clock  bool // it may ask for the transaction's time
 
 	Copy    bool // it is the query of a COPY TO STDOUT
 	Options []Option
@@ -125,6 +126,9 @@ func (q *Query) observe(m proto.Message) {
 	case *pg.String:
 		q.Words[n.Sval] = true
 		q.Orders = q.Orders || slices.Contains([]string{"<", "<=", ">", ">=", "min", "max", "BETWEEN", "NOT BETWEEN"}, n.Sval)
+		q.Clock = q.Clock || n.Sval == "now"
+	case *pg.SQLValueFunction:
+		q.Clock = true
 	case *pg.SortBy, *pg.MinMaxExpr:
 		q.Orders = true
 	case *pg.A_Star:

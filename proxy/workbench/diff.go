@@ -124,28 +124,41 @@ func (d *diff) remove(ctx context.Context) error {
 	} else if columns == nil {
 		columns, where = d.storedColumns(), ""
 	}
-	options := fanout.WriteOptions{Columns: columns, Remove: true, Stamped: true, Cascaded: d.cascaded()}
+	cascaded, following, err := d.cascaded()
+	if err != nil {
+		return err
+	}
+	options := fanout.WriteOptions{Columns: columns, Remove: true, Stamped: true, Cascaded: cascaded}
 	rows, err := d.write(ctx, "SELECT "+d.list("(g.r)", columns)+", g.stamp FROM "+d.goneRows()+where, options)
 	d.keysStay = rows == 0
-	// A target would take a changed key for a delete, and so delete the rows that refer to it.
-	cascades := slices.ContainsFunc(d.table.Stored[0].Referrers, func(r targets.Referrer) bool { return r.Cascades })
-	if err == nil && cascades && rows > d.deleted && !d.hasChangedChild && !d.rewritten {
+	// A target would take a changed key for a delete, and so delete the rows that still refer to it.
+	cascades := slices.ContainsFunc(d.table.Stored[0].Referrers, func(r targets.Referrer) bool { return r.Cascades && !slices.Contains(following, r.Table) })
+	if err == nil && cascades && rows > d.deleted && !d.rewritten {
 		return pgerr.Unsupported("changing a key of "+d.table.Name+", from which a foreign key cascades in its target", "Insert the row with its new key, update those that refer to it, and delete the old one.")
 	}
 	return err
 }
 
-// cascaded returns the tables in which the workbench has run the actions of foreign keys, for a target that could not undo its own.
-func (d *diff) cascaded() (tables []*schema.Table) {
-	if d.in.Txn.CheckCascade(d.table.Table) == nil {
-		return nil
-	}
+// cascaded returns the tables in which the workbench has run the actions of the target's
+// foreign keys, and the stored names of those among them whose rows follow a changed key.
+func (d *diff) cascaded() (tables []*schema.Table, following []targets.Name, _ error) {
 	for _, name := range ddl.Referring(d.table) {
-		if child := d.stock.tables[ddl.Named(name)]; child.Table != nil {
-			tables = append(tables, child.Table)
+		child := d.stock.tables[ddl.Named(name)]
+		if child.Table == nil || !d.stock.runsActions(d.table) {
+			continue
+		}
+		keys, err := ddl.KeysTo(child, d.table)
+		if err != nil {
+			return nil, nil, err
+		} else if keys == nil {
+			continue
+		}
+		tables = append(tables, child.Table)
+		if !slices.ContainsFunc(keys, func(k statement.Constraint) bool { return k.OnUpdate == "" || k.OnUpdate == "RESTRICT" }) {
+			following = append(following, child.Stored[0].Name)
 		}
 	}
-	return tables
+	return tables, following, nil
 }
 
 func (d *diff) update(ctx context.Context) error {

@@ -276,7 +276,7 @@ func (k *stock) addRelatives(ctx context.Context, t scope.Table) error {
 		}
 	case k.st.mayRemoveRows() || len(k.code) > 0:
 		referrers := t.Rules().Referrers
-		if k.in.Txn.CheckCascade(t.Table) != nil { // so the actions must run here, where their changes can be undone
+		if k.runsActions(t) {
 			referrers = ddl.Referring(t)
 		}
 		for _, referrer := range referrers {
@@ -289,6 +289,13 @@ func (k *stock) addRelatives(ctx context.Context, t scope.Table) error {
 		}
 	}
 	return nil
+}
+
+// runsActions reports whether the foreign keys that cascade from a table in its target must do so here. The
+// target would take a changed key for a delete, and one that writes in batches could not undo a cascade.
+func (k *stock) runsActions(t scope.Table) bool {
+	cascades := slices.ContainsFunc(t.Stored[0].Referrers, func(r targets.Referrer) bool { return r.Cascades })
+	return cascades && k.st.kind == "UPDATE" || k.in.Txn.CheckCascade(t.Table) != nil
 }
 
 // install gives the session's database the stock, and takes from it what the statement could meet though it has gone.

@@ -10,3 +10,17 @@ BEGIN;
 DELETE FROM clans WHERE id % 2 = 0;
 TABLE houses;
 COMMIT;
+
+CREATE TABLE folders (id int PRIMARY KEY, parent int REFERENCES folders ON DELETE CASCADE);
+INSERT INTO folders VALUES (1, NULL), (2, 1), (3, NULL);
+BEGIN;
+DELETE FROM folders WHERE id = 1;
+TABLE folders;
+COMMIT;
+
+CREATE TABLE drives (id int PRIMARY KEY);
+CREATE TABLE shortcuts (id int PRIMARY KEY, drive int REFERENCES drives ON UPDATE CASCADE ON DELETE CASCADE);
+INSERT INTO drives VALUES (1), (2);
+INSERT INTO shortcuts VALUES (1, 1);
+UPDATE drives SET id = 10 WHERE id = 1;
+UPDATE drives SET id = 20 WHERE id = 2;
