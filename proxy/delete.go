@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -79,8 +80,8 @@ func (s *session) planDelete(ctx context.Context, st statement.Delete, p *expr.P
 	if t.HasDeleteRules() {
 		return routine{}, scope.ForWorkbench("DELETE from a table with triggers, or with others that refer to it")
 	}
-	if err := s.tx.Txn.CheckCascade(t.Table); err != nil && ddl.Referring(t) != nil { // the workbench can cascade row by row
-		return routine{}, err
+	if must, err := ddl.MustCascade(ctx, s.tx.Scope, t); must || err != nil {
+		return routine{}, cmp.Or(err, scope.ForWorkbench("DELETE with these cascades"))
 	}
 	if first := t.Stored[0]; first.SelfCascades && first.Link.Limited() && len(st.Where.Comparisons) > 0 && s.workbench.Available() == nil {
 		return routine{}, scope.ForWorkbench("DELETE that cascades to the table's own rows") // which later reads must not show

@@ -64,17 +64,6 @@ func (m *Mirror) moves(name statement.Name) bool {
 	return m.changeOf(name) != nil && m.changeOf(name).moves()
 }
 
-// Referring returns the tables that have been given a foreign key to one through copyfan. Some may have lost it since.
-func Referring(t scope.Table) []targets.Name {
-	referrers, referred := t.Rules().Referrers, t.Facts.Under(referredFact)
-	for _, key := range referred.Keys() {
-		if name, err := declared.Decode[targets.Name](referred[key]); err == nil && !slices.Contains(referrers, name) {
-			referrers = append(referrers, name)
-		}
-	}
-	return referrers
-}
-
 func (m *Mirror) loosenReferrers(ctx context.Context, parent scope.Table) error {
 	for _, referrer := range Referring(parent) {
 		name := Named(referrer)
@@ -94,20 +83,6 @@ func (m *Mirror) loosenReferrers(ctx context.Context, parent scope.Table) error 
 		}
 	}
 	return nil
-}
-
-// KeysTo returns the foreign keys from one table to another that were created through copyfan.
-func KeysTo(child, parent scope.Table) (keys []statement.Constraint, _ error) {
-	spelled := child.Facts.Under(spelledFact)
-	for _, name := range spelled.Keys() {
-		k, err := statement.ParseConstraint(strings.Replace(spelled[name], "\x00", "t", 1))
-		if err != nil {
-			return nil, err
-		} else if k.Parent == parent.FullName() {
-			keys = append(keys, k)
-		}
-	}
-	return keys, nil
 }
 
 func (m *Mirror) leaveParents(ctx context.Context, c *TableChange, t scope.Table) error {

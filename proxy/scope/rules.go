@@ -125,3 +125,8 @@ func (s *Scope) Unrestricted() *Scope {
 	all.unrestricted = true
 	return &all
 }
+
+// Cascades reports whether the table's first target changes another table's rows with its own.
+func (t Table) Cascades() bool {
+	return slices.ContainsFunc(t.Stored[0].Referrers, func(r targets.Referrer) bool { return r.Cascades })
+}

@@ -144,7 +144,7 @@ func (d *diff) remove(ctx context.Context) error {
 func (d *diff) cascaded() (tables []*schema.Table, following []targets.Name, _ error) {
 	for _, name := range ddl.Referring(d.table) {
 		child := d.stock.tables[ddl.Named(name)]
-		if child.Table == nil || !d.stock.runsActions(d.table) {
+		if child.Table == nil || !d.stock.cascades[d.table.FullName()] {
 			continue
 		}
 		keys, err := ddl.KeysTo(child, d.table)

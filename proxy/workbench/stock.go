@@ -36,6 +36,8 @@ type stock struct {
 	units  map[string]*ddl.Unit
 	tables map[statement.Name]scope.Table
 	sought map[statement.Name]bool
+	// cascades are the tables whose targets' foreign keys act here.
+	cascades map[statement.Name]bool
 	// words are those of the statement and of the units, and code those of the functions and views alone.
 	words, code statement.Words
 	// hidden says why a table or a unit that the statement may need is not there.
@@ -59,7 +61,7 @@ const maxNameBytes = 2*(63+2) + 1
 func gather(ctx context.Context, in *scope.Scope, st *Statement) (k *stock, err error) {
 	k = &stock{
 		in: in, st: st, reach: st.least, words: statement.Words{}, code: statement.Words{},
-		units: map[string]*ddl.Unit{}, tables: map[statement.Name]scope.Table{}, sought: map[statement.Name]bool{},
+		units: map[string]*ddl.Unit{}, tables: map[statement.Name]scope.Table{}, sought: map[statement.Name]bool{}, cascades: map[statement.Name]bool{},
 	}
 	if k.index, err = ddl.ReadIndex(ctx, in); err != nil {
 		return nil, err
@@ -264,6 +266,7 @@ func (k *stock) addRelatives(ctx context.Context, t scope.Table) error {
 	}
 	switch defines := !k.st.outline.Runs && (k.st.names(t) || k.st.outline.Cascade || len(k.code) > 0); {
 	case defines:
+		k.cascades[t.FullName()] = true
 		for _, referrer := range ddl.Referring(t) {
 			names = append(names, ddl.Named(referrer))
 		}
@@ -276,8 +279,12 @@ func (k *stock) addRelatives(ctx context.Context, t scope.Table) error {
 		}
 	case k.st.mayRemoveRows() || len(k.code) > 0:
 		referrers := t.Rules().Referrers
-		if k.runsActions(t) {
-			referrers = ddl.Referring(t)
+		must, err := ddl.MustCascade(ctx, k.in, t)
+		if err != nil {
+			return err
+		}
+		if must || t.Cascades() && k.st.kind == "UPDATE" { // a target would take a changed key for a delete
+			referrers, k.cascades[t.FullName()] = ddl.Referring(t), true
 		}
 		for _, referrer := range referrers {
 			names = append(names, ddl.Named(referrer))
@@ -289,13 +296,6 @@ func (k *stock) addRelatives(ctx context.Context, t scope.Table) error {
 		}
 	}
 	return nil
-}
-
-// runsActions reports whether the foreign keys that cascade from a table in its target must do so here. The
-// target would take a changed key for a delete, and one that writes in batches could not undo a cascade.
-func (k *stock) runsActions(t scope.Table) bool {
-	cascades := slices.ContainsFunc(t.Stored[0].Referrers, func(r targets.Referrer) bool { return r.Cascades })
-	return cascades && k.st.kind == "UPDATE" || k.in.Txn.CheckCascade(t.Table) != nil
 }
 
 // install gives the session's database the stock, and takes from it what the statement could meet though it has gone.

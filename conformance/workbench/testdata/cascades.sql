@@ -24,3 +24,11 @@ INSERT INTO drives VALUES (1), (2);
 INSERT INTO shortcuts VALUES (1, 1);
 UPDATE drives SET id = 10 WHERE id = 1;
 UPDATE drives SET id = 20 WHERE id = 2;
+
+-- What a cascade reaches keeps its rules.
+CREATE TABLE pins (id int PRIMARY KEY, shortcut int REFERENCES shortcuts DEFERRABLE INITIALLY DEFERRED);
+CREATE TABLE mounts (id int PRIMARY KEY, drive int REFERENCES drives ON DELETE SET NULL CHECK (drive IS NOT NULL));
+INSERT INTO pins VALUES (1, 1);
+INSERT INTO mounts VALUES (1, 20);
+DELETE FROM drives WHERE id = 10;
+DELETE FROM drives WHERE id = 20;
