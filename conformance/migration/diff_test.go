@@ -76,21 +76,27 @@ func TestDiffAmongTargets(t *testing.T) {
 	s.compare(backend.Table{Name: "items", Columns: columns("id integer", "name text", "at timestamptz")})
 }
 
-// TestDiffBesideAFollower has rows that are always in flight, and one that is wrong.
+// TestDiffBesideAFollower has rows that are always in flight, some of which come and go, and a few that are wrong.
 func TestDiffBesideAFollower(t *testing.T) {
 	t.Parallel()
 	s := simpleSite(t, strings.ReplaceAll(shop, "$n", "30")+
-		"CREATE TABLE counters (id int PRIMARY KEY, n int); INSERT INTO counters VALUES (1, 0), (2, 0)")
+		"CREATE TABLE counters (id int PRIMARY KEY, n int); INSERT INTO counters VALUES (1, 0), (2, 0);"+
+		"CREATE TABLE jobs (id int PRIMARY KEY); CREATE TABLE tags (id int); ALTER TABLE tags REPLICA IDENTITY FULL")
 	p := s.follow()
 	stop := work(t, s.source, 7, 0)
 	busy := start(t, rig.PsqlCommand(t, s.source, "-qc",
-		"SET client_connection_check_interval = 50", "-c", "DO $$ BEGIN LOOP UPDATE counters SET n = 1 - n WHERE id = 1; COMMIT; PERFORM pg_sleep(0.003); END LOOP; END $$"))
-	s.stored("UPDATE counters SET n = 5 WHERE id = 2")
-	contains(t, s.fails("diff"), "0 missing, 0 extra, 1 changed\n  changed id=2 in n\n", "there are differences in public.counters\n")
-	s.run("diff", "--repair", "counters").OK(t)
+		"SET client_connection_check_interval = 50", "-c", `DO $$ BEGIN LOOP
+			UPDATE counters SET n = 1 - n WHERE id = 1; DELETE FROM jobs; DELETE FROM tags;
+			INSERT INTO jobs SELECT i FROM generate_series(1, 200) i WHERE random() < 0.4; INSERT INTO tags TABLE jobs;
+			COMMIT; PERFORM pg_sleep(0.02);
+		END LOOP; END $$`))
+	s.stored("UPDATE counters SET n = 5 WHERE id = 2; INSERT INTO jobs VALUES (0); INSERT INTO tags VALUES (0)")
+	contains(t, s.fails("diff"), "0 missing, 0 extra, 1 changed\n  changed id=2 in n\n", "there are differences in public.counters, public.jobs, public.tags\n",
+		"0 missing, 1 extra, 0 changed\n  extra   id=0\npublic.orders", "0 missing, 1 extra, 0 changed\n  extra   id=0\npublic.visits")
+	s.run("diff", "--repair", "counters", "jobs", "tags").OK(t)
 	stop()
 	busy.kill()
-	s.converges(p, "TABLE counters ORDER BY 1")
+	s.converges(p, "TABLE counters ORDER BY 1; TABLE jobs ORDER BY 1; TABLE tags ORDER BY 1")
 	p.kill()
 	rig.Eventually(t, "a repair is refused", func() bool { return strings.Contains(s.run("diff", "--repair").Stderr, "is not following") })
 }

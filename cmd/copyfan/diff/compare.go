@@ -33,6 +33,14 @@ type Reference interface {
 	Moved(ctx context.Context) (bool, error)
 }
 
+// A watcher is a Reference that can tell which rows it has lost. A row that comes and goes
+// may be absent from it at each look, and in the table at each, and yet be no difference.
+type watcher interface {
+	Watch(ctx context.Context) (end func(), err error)
+	// Removed shows those that were on their way out of the table at Watch, or have been since. With unknown, any may have.
+	Removed(ctx context.Context, see func(*targets.Batch)) (unknown bool, err error)
+}
+
 // Comparison is of a table's first target with a reference.
 type Comparison struct {
 	Store     *mirror.Store
@@ -115,36 +123,62 @@ func (c *Comparison) lookAgain(ctx context.Context, suspect targets.Bitmap) (res
 		return result, err
 	}
 	defer looks.file.Remove()
-	reference := func(emit func(*targets.Batch) error) error { return c.Reference.Scan(ctx, true, emit) }
-	err = looks.add(reference)
-	for final := false; err == nil && !final; {
-		if err = c.Reference.Settle(ctx); err != nil {
-			break
-		}
-		err = c.Store.Do(ctx, func(txn *fanout.Txn) (err error) {
-			if c.Repair {
-				err = txn.Catalog.Lock(ctx, lock.Exclusive, c.Locked)
-			}
-			var moved bool
-			if err == nil {
-				err = looks.add(func(emit func(*targets.Batch) error) error { return c.Table.Scan(ctx, emit) })
-			}
-			if err == nil {
-				moved, err = c.Reference.Moved(ctx)
-			}
-			if err == nil && moved {
-				err = looks.add(reference)
-			}
-			if err != nil {
-				return err
-			}
-			final = !moved || looks.count == maxLooks
-			result, err = c.conclude(ctx, txn, looks, final && c.Repair)
-			final = final || result.Differences()+result.InFlight == 0
-			return err
-		})
+	if err := c.lookAtReference(ctx, looks); err != nil {
+		return result, err
 	}
+	result, final, err := c.round(ctx, looks, c.Repair, nil)
+	if err != nil || final {
+		return result, err
+	}
+	// Only loads move a reference that has no watcher, so the last round keeps them out.
+	w, watches := c.Reference.(watcher)
+	if watches && result.Extra > 0 {
+		end, err := w.Watch(ctx)
+		if err != nil {
+			return result, err
+		}
+		defer end()
+	} else {
+		w = nil
+	}
+	result, _, err = c.round(ctx, looks, c.Repair || !watches && result.Differences() > 0, w)
 	return result, err
+}
+
+func (c *Comparison) lookAtReference(ctx context.Context, looks *looks) error {
+	return looks.add(func(emit func(*targets.Batch) error) error { return c.Reference.Scan(ctx, true, emit) })
+}
+
+// round looks at the table, and again at the reference if that has moved.
+func (c *Comparison) round(ctx context.Context, looks *looks, locked bool, w watcher) (result Result, final bool, _ error) {
+	if err := c.Reference.Settle(ctx); err != nil {
+		return result, false, err
+	}
+	err := c.Store.Do(ctx, func(txn *fanout.Txn) (err error) {
+		if locked {
+			err = txn.Catalog.Lock(ctx, lock.Exclusive, c.Locked)
+		}
+		var moved bool
+		if err == nil {
+			err = looks.add(func(emit func(*targets.Batch) error) error { return c.Table.Scan(ctx, emit) })
+		}
+		if err == nil {
+			moved, err = c.Reference.Moved(ctx)
+		}
+		if err == nil && moved {
+			err = c.lookAtReference(ctx, looks)
+		}
+		if err == nil && moved && w != nil {
+			looks.allRemoved, err = w.Removed(ctx, looks.noteRemoved)
+		}
+		if err != nil {
+			return err
+		}
+		final = !moved || looks.count == maxLooks
+		result, err = c.conclude(ctx, txn, looks, final && c.Repair)
+		return err
+	})
+	return result, final || result.Differences()+result.InFlight == 0, err
 }
 
 func (c *Comparison) conclude(ctx context.Context, txn *fanout.Txn, looks *looks, repair bool) (Result, error) {

@@ -48,6 +48,7 @@ type history struct {
 	seen           [maxLooks]sighting
 	missing, extra int32
 	changed        bool
+	removed        bool // from the reference, between the looks
 }
 
 // A judge turns looks into a result and, if it has any, into edits.
@@ -84,7 +85,7 @@ func (j *judge) gather(s share) (err error) {
 			i, known := j.index[key]
 			if !known {
 				i = int32(len(j.histories))
-				j.index[key], j.histories = i, append(j.histories, history{})
+				j.index[key], j.histories = i, append(j.histories, history{removed: j.allRemoved || j.removed.Has(mark(key))})
 			}
 			seen := &j.histories[i].seen[look]
 			seen.sum += whole
@@ -106,7 +107,7 @@ func (j *judge) decide(h *history) {
 		steady = steady && h.seen[look] == h.seen[look%2]
 	}
 	switch want, got := h.seen[0].rows, h.seen[1].rows; {
-	case !steady:
+	case !steady, h.removed && got > want:
 		j.result.InFlight++
 	case !j.Table.Keyed:
 		h.missing, h.extra = max(want-got, 0), max(got-want, 0)

@@ -25,6 +25,20 @@ type looks struct {
 	reader   spool.Reader
 	segments [partitions][maxLooks][]int32
 	rows     [partitions]int
+
+	// removed marks the keys that the reference has lost meanwhile, and a very few others.
+	removed    targets.Bitmap
+	allRemoved bool
+}
+
+func mark(key xxh3.Uint128) int { return int(key.Hi % (1 << 26)) }
+
+func (l *looks) noteRemoved(b *targets.Batch) {
+	for row := range b.Len() {
+		if key, _ := l.hash(b, row); l.suspect.Has(int(key.Lo % buckets)) {
+			l.removed.Set(mark(key))
+		}
+	}
 }
 
 func (l *looks) add(scan func(emit func(*targets.Batch) error) error) error {

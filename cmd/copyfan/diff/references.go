@@ -21,10 +21,12 @@ type Source struct {
 	Table  *source.Table
 	Fields []targets.Column
 	// Slot is that of a migration which is following the table, if one is.
-	Slot string
-	Warn func(pgerr.Notice)
+	Slot     string
+	Database *source.Database
+	Warn     func(pgerr.Notice)
 
 	moment string
+	watch  *source.Watch
 }
 
 func (s *Source) Scan(ctx context.Context, versioned bool, emit func(*targets.Batch) error) (err error) {
@@ -61,6 +63,27 @@ func (s *Source) Settle(ctx context.Context) error {
 		}
 	}
 	return err
+}
+
+func (s *Source) Watch(ctx context.Context) (end func(), err error) {
+	if s.watch = nil; s.Slot == "" { // so the table is as it was
+		return func() {}, nil
+	}
+	if s.watch, err = s.Database.Watch(ctx, s.Slot); err != nil {
+		return nil, err
+	}
+	return s.watch.Close, nil
+}
+
+func (s *Source) Removed(ctx context.Context, see func(*targets.Batch)) (unknown bool, _ error) {
+	if s.watch == nil {
+		return false, nil
+	}
+	until, err := s.Conn.Barrier(ctx)
+	if err != nil {
+		return false, err
+	}
+	return s.watch.Removed(ctx, s.Table, s.Fields, until, see)
 }
 
 // firstTarget is a table in the first target of its route, as a Reference for the others.

@@ -73,7 +73,7 @@ func (r *run) withSource(ctx context.Context, from *source.Database, conn *sourc
 		if stored == nil || !r.hasColumns(t, stored) {
 			continue
 		}
-		reference := &Source{Conn: conn, Table: t, Fields: t.Fields(), Warn: r.store.Warn}
+		reference := &Source{Conn: conn, Table: t, Fields: t.Fields(), Database: from, Warn: r.store.Warn}
 		if reference.Slot, err = r.follower(ctx, conn, stored); err != nil {
 			return nil, err
 		}

@@ -38,8 +38,9 @@ type Database struct {
 	// Identity tells it from other databases, whatever its address.
 	Identity string
 
-	url    string
-	config *pgconn.Config
+	url      string
+	config   *pgconn.Config
+	watching sync.Mutex
 }
 
 // framing is what a message may hold beside a row's values.

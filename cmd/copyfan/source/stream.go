@@ -29,14 +29,18 @@ func (d *Database) Stream(ctx context.Context, slot string, from LSN) (*Stream, 
 	if err != nil {
 		return nil, err
 	}
+	return conn.stream(ctx, slot, slot, from)
+}
+
+func (c *Conn) stream(ctx context.Context, slot, publication string, from LSN) (*Stream, error) {
 	options := pglogrepl.StartReplicationOptions{
-		Mode: pglogrepl.LogicalReplication, PluginArgs: []string{"proto_version '1'", "publication_names '" + slot + "'"},
+		Mode: pglogrepl.LogicalReplication, PluginArgs: []string{"proto_version '1'", "publication_names '" + publication + "'"},
 	}
-	if err := pglogrepl.StartReplication(ctx, conn.pg, slot, from, options); err != nil {
-		conn.Close()
+	if err := pglogrepl.StartReplication(ctx, c.pg, slot, from, options); err != nil {
+		c.Close()
 		return nil, failure(err)
 	}
-	return &Stream{conn: conn, confirmed: from}, nil
+	return &Stream{conn: c, confirmed: from}, nil
 }
 
 // Close makes Next fail. Any goroutine may call it.
