@@ -194,10 +194,11 @@ func (x *tx) redefine(ctx context.Context, name targets.Name, d definition) erro
 	if err := x.conn.QueryRowContext(ctx, "PRAGMA schema_version").Scan(&version); err != nil {
 		return translate(err)
 	}
-	_, err := x.exec(ctx, fmt.Sprintf("PRAGMA writable_schema = on; UPDATE sqlite_schema SET sql = %s WHERE type = 'table' AND name = %s; PRAGMA schema_version = %d",
-		dialect.Text(d.String()), dialect.Text(name.Table), version+1))
-	// Reading the table parses the new definition, so that a faulty one is rolled back.
-	_, reload := x.exec(ctx, "PRAGMA writable_schema = reset; SELECT 1 FROM "+dialect.Table(name)+" LIMIT 0")
+	_, err := x.exec(ctx, fmt.Sprintf("PRAGMA writable_schema = on; UPDATE sqlite_schema SET sql = %s WHERE type = 'table' AND name = %s",
+		dialect.Text(d.String()), dialect.Text(name.Table)))
+	// Reading the table parses the new definition, so that a faulty one is rolled back. The version is set
+	// after the reset, since only that makes a rollback clear the connection's copy of the schema.
+	_, reload := x.exec(ctx, fmt.Sprintf("PRAGMA writable_schema = reset; PRAGMA schema_version = %d; SELECT 1 FROM %s LIMIT 0", version+1, dialect.Table(name)))
 	return cmp.Or(err, reload)
 }
 

@@ -2,6 +2,7 @@ package sqlite
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -33,6 +34,23 @@ func TestOthersPlanByTheCommittedTable(t *testing.T) {
 		return err
 	}))
 	d.Equal(d.Rows("t"), "1|a")
+}
+
+// Another program's change gives the schema the version that the one which was rolled back had.
+func TestARolledBackDefaultIsForgotten(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "db")
+	d := openAt(t, path, "")
+	d.Target.(*Target).db.SetMaxOpenConns(1)
+	constant := func(text string) *targets.Default { return &targets.Default{Value: []byte(text)} }
+	d.OK(d.Apply(targets.CreateTable{Table: targets.Name{Table: "t"}, Columns: []targets.ColumnDef{{Name: "v"}, {Name: "w", Default: constant("kept")}}}))
+	spec := d.Spec("t", targets.ConflictError, "v")
+	tx := d.Begin()
+	d.OK(tx.(targets.Editor).Apply(t.Context(), targets.SetDefault{Table: spec.Table, Column: "w", Default: constant("undone")}))
+	tx.Rollback()
+	openAt(t, path, "CREATE TABLE other (n)")
+	_, err := d.Write(spec, "a")
+	d.OK(err)
+	d.Equal(d.Rows("t"), "a|kept")
 }
 
 func TestAmongUsesTheKey(t *testing.T) {
