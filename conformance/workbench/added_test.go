@@ -70,6 +70,7 @@ func (s site) keepsWhatWasAdded(t *testing.T, kind backend.Kind) {
 		if !strings.Contains(fmt.Sprint(err), "directly in target db") {
 			t.Fatalf("after %s: got %v", pair[0], err)
 		}
+		answers(t, rig.Connect(t, s.URL()), "ALTER TABLE added DROP CONSTRAINT added_pkey CASCADE; INSERT INTO added VALUES (1, 'b', 2)", "0A000")
 		s.directly(t, kind, pair[1]) // which fails if it was lost
 	}
 	answers(t, rig.Connect(t, s.URL()), "BEGIN; ALTER TABLE added DROP CONSTRAINT added_code_key; ALTER TABLE added ADD wider int; COMMIT", "")

@@ -31,6 +31,8 @@ const (
 	// Rule is one that no target holds, and Referrer such a foreign key of another table.
 	Rule     = "rule "
 	Referrer = "referrer "
+	// DroppedKey is a primary key that DDL has dropped, and that the targets still hold.
+	DroppedKey = "dropped key"
 	// Unit is the table's whole definition in SQL.
 	Unit = "unit"
 )
@@ -45,7 +47,7 @@ const Whole = "whole"
 func UnfilledKey(column, target string) string { return Unfilled + target + "\x00" + column }
 
 func isCopied(key string) bool {
-	copied := []string{Unfilled, Generated, Identity, Parent, Child, Partitioned, Migrated, Rule, Referrer, Unit, OwnedBy, Displaced}
+	copied := []string{Unfilled, Generated, Identity, Parent, Child, Partitioned, Migrated, Rule, Referrer, DroppedKey, Unit, OwnedBy, Displaced}
 	return slices.ContainsFunc(copied, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 }
 

@@ -2,13 +2,11 @@ package schema
 
 import (
 	"context"
-	"encoding/binary"
 
 	"copyfan/fanout/declared"
 	"copyfan/fanout/keyset"
 	"copyfan/internal/pgerr"
 	"copyfan/targets"
-	"copyfan/targets/value"
 )
 
 // Scan reads a table's rows as the transaction has left them. A limit of zero is none.
@@ -94,31 +92,23 @@ func (s *Schema) checkConstraint(ctx context.Context, c *change) error {
 
 // addKeys adds the rows' values in some columns to a set. It counts them, and those that it leaves out for a NULL.
 func (scan Scan) addKeys(ctx context.Context, set *keyset.Set, table *Table, names []string, position int64) (added, withNull int64, err error) {
-	columns := make([]targets.Column, len(names))
+	var key targets.Key
 	for n, name := range names {
-		if columns[n].Name = name; targets.FindColumn(table.Columns, name) >= 0 {
-			columns[n] = table.Columns[targets.FindColumn(table.Columns, name)]
+		column := targets.Column{Name: name}
+		if i := targets.FindColumn(table.Columns, name); i >= 0 {
+			column = table.Columns[i]
 		}
+		key.Columns, key.At = append(key.Columns, column), append(key.At, n)
 	}
-	var key []byte
-	err = scan(ctx, table, columns, nil, 0, func(b *targets.Batch) error {
-	rows:
+	err = scan(ctx, table, key.Columns, nil, 0, func(b *targets.Batch) error {
 		for row := range b.Len() {
-			key = key[:0]
-			for i := range columns {
-				field, null := b.Field(row, i)
-				if null {
-					withNull++
-					continue rows
-				}
-				start := len(key)
-				key = value.AppendKey(key, &columns[i].Type, field)
-				key = binary.BigEndian.AppendUint32(key, uint32(len(key)-start))
-			}
-			if err := set.Add(key, position); err != nil {
+			if bytes := key.Of(b, row); bytes == nil {
+				withNull++
+			} else if err := set.Add(bytes, position); err != nil {
 				return err
+			} else {
+				added++
 			}
-			added++
 		}
 		return nil
 	})

@@ -57,6 +57,7 @@ func (s definer) addConstraint(ctx context.Context, t scope.Table, c statement.C
 	case c.Kind == statement.PrimaryKey:
 		a.Kind = declared.AddKey
 		s.Txn.Facts.Learn(t.Subject(), keyFact, declared.Encode(c.Columns))
+		s.Txn.Facts.Learn(t.Subject(), declared.DroppedKey, "")
 	case c.Kind == statement.ForeignKey:
 		if parent, err = s.ResolveStored(ctx, c.Parent); err != nil {
 			return err
@@ -227,12 +228,21 @@ func constraintName(t scope.Table, c statement.Constraint) string {
 	}
 }
 
+// isKeyOf reports whether a constraint is a table's primary key.
+func isKeyOf(t scope.Table, name string) bool {
+	kind := statement.ConstraintKind(t.Facts[scope.ConstraintFact+name])
+	return kind == statement.PrimaryKey || kind == "" && name == t.Routed.Name+"_pkey" && t.Key != nil && !t.HasDroppedKey()
+}
+
 func (s definer) dropConstraint(ctx context.Context, t scope.Table, drop statement.DropConstraint) error {
 	name, rule := drop.Name, t.Rules().ByName[drop.Name]
 	switch kind := statement.ConstraintKind(t.Facts[scope.ConstraintFact+name]); {
-	case kind == statement.PrimaryKey, kind == "" && name == t.Routed.Name+"_pkey" && t.Key != nil:
-		s.Client.Warn("the primary key %s of %s was not dropped: it stays for as long as the table", name, t.Name)
+	case isKeyOf(t, name) && !s.mirroring && len(t.Facts.Under(declared.Parent)) > 0:
+		s.Client.Warn("the primary key %s of %s was not dropped: it is inherited", name, t.Name)
 		return nil
+	case isKeyOf(t, name): // most scripts add it again, or drop the table, so it would be made again for nothing
+		s.Txn.Facts.Learn(t.Subject(), declared.DroppedKey, name)
+		s.Client.Advise("the targets of %s keep the primary key %s until rows that come through copyfan repeat it", t.Name, name)
 	case kind != statement.Check && kind != statement.Exclusion && (!rule.Withheld || rule.Deferrable):
 		a := declared.Alteration{Kind: declared.DropConstraint, Name: name, IfExists: drop.IfExists && kind == "" || rule.Withheld}
 		if err := s.Txn.DDL.Alter(ctx, t.Table, a); err != nil {

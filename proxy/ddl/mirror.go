@@ -19,6 +19,8 @@ import (
 type Change struct {
 	Old *Unit `json:"old"`
 	New *Unit `json:"new"`
+	// Anew asks for a table to be made again, though its definition is as it was.
+	Anew bool `json:"anew"`
 }
 
 // A TableChange follows a table through a change of its name.
@@ -76,7 +78,7 @@ func NewMirror(ctx context.Context, in *scope.Scope, changes []Change, cascade b
 			table(c.Old).Old = c.Old
 		}
 		if c.New != nil {
-			table(c.New).New = c.New
+			table(c.New).New, table(c.New).Anew = c.New, c.Anew
 		}
 	}
 	err := m.RequireDDL("a change of the schema")
@@ -178,7 +180,7 @@ func mustRemake(c *TableChange) (bool, error) {
 			return true, err
 		}
 	}
-	return !slices.EqualFunc(c.Old.Shape.Columns, c.New.Shape.Columns, func(was, is ShapeColumn) bool {
+	return c.Anew || !slices.EqualFunc(c.Old.Shape.Columns, c.New.Shape.Columns, func(was, is ShapeColumn) bool {
 		stored, _ := c.Was.Column(was.Name)
 		return was.Number == is.Number && was.Name == is.Name && reflect.DeepEqual(was.Type(), is.Type()) && (is.NotNull || !was.NotNull || !stored.NotNull)
 	}), err

@@ -240,7 +240,7 @@ func (m *Mirror) tighten(ctx context.Context, c *TableChange, foreign bool) erro
 	constraints, err := c.New.Shape.Parsed()
 	for i := 0; err == nil && i < len(constraints); i++ {
 		k := constraints[i]
-		has := t.Facts[scope.ConstraintFact+k.Name] != "" || k.Kind == statement.PrimaryKey && (t.Key != nil || t.Facts[keyFact] != "")
+		has := t.Facts[scope.ConstraintFact+k.Name] != "" || k.Kind == statement.PrimaryKey && (t.Key != nil || t.Facts[keyFact] != "") && !t.HasDroppedKey()
 		if !has && (k.Kind == statement.ForeignKey) == foreign {
 			err = m.addConstraint(ctx, t, k, false)
 		}

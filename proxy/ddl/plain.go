@@ -51,6 +51,7 @@ func NeedOf(ctx context.Context, in *scope.Scope, q *statement.Parsed, temporary
 		for _, action := range st.Actions {
 			j.action(action)
 		}
+		j.changeOfKey(st, o.Cascade)
 	case statement.CreateIndex:
 		j.createIndex(st)
 	case statement.CreateType:
@@ -118,6 +119,24 @@ func (j *judge) dropsInheritedKey(st statement.AlterTable) bool {
 		drop, _ := a.(statement.DropConstraint)
 		return t.Facts[scope.ConstraintFact+drop.Name] != string(statement.PrimaryKey)
 	})
+}
+
+// changeOfKey finds a primary key that gives way to another, or that takes foreign keys with it.
+func (j *judge) changeOfKey(st statement.AlterTable, cascade bool) {
+	t, err := j.ResolveStored(j.ctx, st.Table)
+	if err != nil { // the statement says what is wrong
+		return
+	}
+	dropped := t.HasDroppedKey()
+	for _, action := range st.Actions {
+		switch a := action.(type) {
+		case statement.DropConstraint:
+			dropped = dropped || isKeyOf(t, a.Name)
+			j.raise(Needs, cascade && Referring(t) != nil)
+		case statement.Constraint:
+			j.raise(Needs, dropped && a.Kind == statement.PrimaryKey && !slices.Equal(t.Spelled(a.Columns), t.Spelled(t.Key)))
+		}
+	}
 }
 
 func (j *judge) skipped(st statement.Nothing, o *statement.Outline) {

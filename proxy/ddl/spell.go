@@ -312,7 +312,7 @@ func (sp speller) addConstraints() error {
 	}
 	spelled := t.Facts.Under(spelledFact)
 	// A target gives a unique key for the table's, where there is no other.
-	if (&targets.Table{Key: key}).KeyIn(t.Columns) != nil && (named != "" || sp.definition.Columns == nil || sp.definition.Key != nil) {
+	if t.Facts[declared.DroppedKey] == "" && (&targets.Table{Key: key}).KeyIn(t.Columns) != nil && (named != "" || sp.definition.Columns == nil || sp.definition.Key != nil) {
 		sp.add("ALTER TABLE ONLY %s ADD %s PRIMARY KEY (%s)", sp.name, named, quotedList(sp.spelled(key...)))
 	}
 	for _, extra := range sp.definition.Extras { // version 0.1 spelled none

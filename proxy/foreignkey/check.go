@@ -2,7 +2,6 @@ package foreignkey
 
 import (
 	"context"
-	"encoding/binary"
 	"maps"
 	"slices"
 	"strings"
@@ -21,26 +20,17 @@ type valueSet struct {
 	columns []targets.Column
 	rows    map[string]int // in values, by their comparable form
 	values  targets.Batch
-	scratch []byte
+	key     targets.Key
 }
 
 func newValueSet(columns []targets.Column) valueSet {
 	return valueSet{columns: columns, rows: map[string]int{}, values: targets.Batch{Width: len(columns)}}
 }
 
-// comparable returns bytes that are equal where PostgreSQL finds some fields equal. They are nil if one is NULL.
+// comparable is Key.Of for fields that have the set's types.
 func (v *valueSet) comparable(b *targets.Batch, row int, at []int) []byte {
-	v.scratch = v.scratch[:0]
-	for n, i := range at {
-		field, null := b.Field(row, i)
-		if null {
-			return nil
-		}
-		start := len(v.scratch)
-		v.scratch = value.AppendKey(v.scratch, &v.columns[n].Type, field)
-		v.scratch = binary.BigEndian.AppendUint32(v.scratch, uint32(len(v.scratch)-start))
-	}
-	return v.scratch
+	v.key.Columns, v.key.At = v.columns, at
+	return v.key.Of(b, row)
 }
 
 func (v *valueSet) add(b *targets.Batch, row int, at []int) {

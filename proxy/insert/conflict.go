@@ -47,6 +47,9 @@ func planConflict(s *scope.Scope, t scope.Table, clause statement.OnConflict, p 
 	}
 	key := setOf(t, t.Key)
 	declines := func() bool { return !t.Open && s.Workbench.Available() == nil }
+	if clause.Action != "" && t.HasDroppedKey() {
+		return c, scope.ForWorkbench("ON CONFLICT in a table whose primary key was dropped")
+	}
 	if clause.Key != nil && !slices.Equal(setOf(t, clause.Key), key) {
 		if declines() {
 			return c, scope.ForWorkbench("ON CONFLICT on other columns than the key")

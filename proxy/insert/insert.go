@@ -42,7 +42,7 @@ func (in *Insert) Run(ctx context.Context, args expr.Args, alone bool) (stored f
 		if key := (&targets.Table{Key: in.table.Key}).KeyIn(in.columns); key != nil && in.conflict.action == targets.ConflictUpdate {
 			seen := keyset.New(in.scope.Engine.Scratch(), keyBytes)
 			defer seen.Close()
-			rows = &distinctKeys{Source: rows, columns: in.columns, at: key, seen: seen}
+			rows = &distinctKeys{Source: rows, key: targets.KeyAt(in.columns, key), seen: seen}
 		}
 		result, err = load.Run(ctx, rows)
 		return err

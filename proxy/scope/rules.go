@@ -101,6 +101,9 @@ func (t Table) HasInsertRules(updates bool) bool {
 	return r.Has(RowRule, TypeRule, UniqueRule, OnInsert, LostRule) || updates && r.Referrers != nil
 }
 
+// HasDroppedKey reports whether its rows may repeat a key that its targets would refuse.
+func (t Table) HasDroppedKey() bool { return t.Key != nil && t.Facts[declared.DroppedKey] != "" }
+
 // HasDeleteRules reports whether only the workbench may remove rows from the table and its parts.
 func (t Table) HasDeleteRules() bool {
 	for _, part := range t.Family() {

@@ -29,6 +29,13 @@ import (
 
 // Prepare implements scope.Workbench.
 func (s *Session) Prepare(ctx context.Context, in *scope.Scope, t scope.Table, options fanout.WriteOptions, where string) (scope.Load, error) {
+	if t.HasDroppedKey() && options.OnConflict == targets.ConflictError && !options.Stream {
+		return s.prepareForRepeats(ctx, in, t, options, where)
+	}
+	return s.prepare(ctx, in, t, options, where)
+}
+
+func (s *Session) prepare(ctx context.Context, in *scope.Scope, t scope.Table, options fanout.WriteOptions, where string) (scope.Load, error) {
 	if where == "" && !in.NeedsWorkbench(t, options) {
 		load, err := s.prepareDirect(ctx, in, t, options)
 		if !errors.Is(err, schema.ErrUnfilled) || options.UpdateColumns != nil || !in.KnowsDefaults(t) {
@@ -114,6 +121,7 @@ type load struct {
 	names   map[string]string // of its columns in the workbench
 	options fanout.WriteOptions
 	where   string
+	whole   bool // it may not pass a chunk at a time
 }
 
 // defaultMarker stands for DEFAULT in the data that the workbench is sent.

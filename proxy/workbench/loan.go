@@ -236,13 +236,13 @@ func (ls *loans) review(ctx context.Context) (lacks bool, err error) {
 }
 
 func (ls *loans) reviewUse(ctx context.Context, l *loan) (lacks bool, err error) {
-	if l.probes {
+	if l.probes && !ls.mayRepeatKey(l) {
 		return ls.probe(ctx, l)
 	}
 	reads := l.read && !ddl.LeavesRowsToTargets(ls.st.parsed.Statement)
 	// Whether a key is taken matters at once to a rule that only the workbench holds, and to code that catches the error.
 	catches := ls.stock.code["exception"] && slices.ContainsFunc(caught, func(word string) bool { return ls.stock.code[word] })
-	checks := l.writes() && (l.table.Rules().Has(scope.UniqueRule) || catches && l.table.Key != nil) && !ls.empties(l)
+	checks := l.writes() && (l.table.Rules().Has(scope.UniqueRule) || ls.mayRepeatKey(l) || catches && l.table.Key != nil) && !ls.empties(l)
 	if reads && !l.narrowed || checks || l.rewritten && !ls.empties(l) {
 		lacks = l.wantWhole()
 	}

@@ -58,6 +58,13 @@ func (s *Session) Run(ctx context.Context, in *scope.Scope, st *Statement) (*Res
 		r = s.newRun(in, st, k)
 		return r.start(ctx, r.repeat)
 	})
+	if repeated, ok := errors.AsType[repeatedKey](err); ok {
+		r.close()
+		if err := s.shedKey(ctx, in, repeated.table); err != nil {
+			return nil, err
+		}
+		return s.Run(ctx, in, st)
+	}
 	if err == nil {
 		err = s.db.Watch(ctx, r.finish)
 	} else {
@@ -150,6 +157,8 @@ func (r *run) repeat(ctx context.Context) error {
 		switch lacks, err := r.lacks(ctx); {
 		case err != nil:
 			return err
+		case !lacks && r.failure == nil:
+			return r.checkDroppedKeys(ctx)
 		case !lacks:
 			return r.failure
 		case r.failure == nil:
@@ -256,7 +265,9 @@ func (r *run) readChanges(ctx context.Context) (err error) {
 		Units  []ddl.Change      `json:"units"`
 		Others []ddl.OtherChange `json:"others"`
 	}
-	found, err := call[changes](ctx, r.session, "_changes", struct{}{})
+	found, err := call[changes](ctx, r.session, "_changes", struct {
+		Anew bool `json:"anew"`
+	}{r.st.anew})
 	if err != nil {
 		return err
 	}

@@ -38,6 +38,8 @@ type Statement struct {
 	// feed sends the data of a COPY FROM, for each run. load is what the client has asked of that.
 	feed func(*relay.Reply) error
 	load *fanout.WriteOptions
+	// anew has the targets make again the table that it alters.
+	anew bool
 }
 
 // NewStatement refuses one that would seem to succeed there, and have no effect.

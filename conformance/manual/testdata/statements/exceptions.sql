@@ -10,7 +10,7 @@ skipped ALTER TABLE t SET (fillfactor = 50)
 skipped CREATE DATABASE other
 skipped CREATE INDEX ON t (lower(v))
 
--- ddl.md: A primary key stays, with a WARNING; adding it again succeeds
+-- ddl.md: Targets keep a dropped primary key, so adding it again is free
 skipped ALTER TABLE t DROP CONSTRAINT t_pkey
 ok ALTER TABLE t ADD PRIMARY KEY (id)
 

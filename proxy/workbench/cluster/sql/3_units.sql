@@ -158,9 +158,10 @@ BEGIN
     OR EXISTS (SELECT key FROM _installed WHERE unit IS NOT NULL EXCEPT SELECT key FROM _objects) THEN
     keys := NULL;
   END IF;
-  changes := (SELECT jsonb_agg(jsonb_build_object('key', key, 'old', i.unit, 'new', d.unit, 'removal', d.removal) ORDER BY key)
-    FROM (SELECT * FROM _installed WHERE unit IS NOT NULL AND (keys IS NULL OR key = ANY (keys))) i FULL JOIN _deparse(keys) d USING (key)
-    WHERE i.unit IS DISTINCT FROM d.unit);
+  changes := (SELECT jsonb_agg(jsonb_build_object('key', key, 'old', i.unit, 'new', d.unit, 'removal', d.removal, 'anew', anew) ORDER BY key)
+    FROM (SELECT * FROM _installed WHERE unit IS NOT NULL AND (keys IS NULL OR key = ANY (keys))) i FULL JOIN _deparse(keys) d USING (key),
+      LATERAL (SELECT (request ->> 'anew')::bool AND (d.unit -> 'shape' ->> 'oid')::oid = ANY (held)) asked (anew)
+    WHERE i.unit IS DISTINCT FROM d.unit OR anew);
   others := (SELECT jsonb_agg(DISTINCT jsonb_build_object('key', 'other ' || type || ' ' || identity, 'dropped', dropped)) FROM _commands
     WHERE type ~ '^(aggregate|cast|collation|conversion|operator|text search)' AND type !~ ' of access method');
   DELETE FROM _commands;
