@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"copyfan/fanout/ingest"
+	"copyfan/fanout/schema"
 	"copyfan/internal/pgerr"
 	"copyfan/proxy/expr"
 	"copyfan/proxy/scope"
@@ -33,6 +34,10 @@ func Values(ctx context.Context, s *scope.Scope, st statement.Insert, p *expr.Pa
 	in := &Insert{scope: s, table: t, columns: list.columns, marks: list.hasDefault()}
 	if s.FillsDefaults(t, in.columns, in.marks) {
 		return nil, scope.ForWorkbench("a default that the target has not got")
+	}
+	stages := slices.ContainsFunc(t.Stored, func(stored schema.Stored) bool { return stored.Link.Stages })
+	if stages && s.KnowsDefaults(t) && slices.ContainsFunc(st.Rows, func(row []statement.Expr) bool { return !slices.ContainsFunc(row, isValue) }) {
+		return nil, scope.ForWorkbench("a row of defaults alone") // which a staged file cannot hold
 	}
 	if in.conflict, err = planConflict(s, t, st.OnConflict, p); err != nil {
 		return nil, err
