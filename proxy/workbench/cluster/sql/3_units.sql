@@ -153,6 +153,9 @@ DECLARE
   changes jsonb;
   others jsonb;
 BEGIN
+  -- A table that owned a sequence may have lost it to another.
+  keys := keys || ARRAY(SELECT i.key FROM _commands c, _installed i, jsonb_array_elements_text(i.unit -> 'statements') AS s (sql)
+    WHERE c.type = 'sequence' AND starts_with(sql, 'ALTER SEQUENCE ' || c.identity || ' OWNED BY '));
   IF EXISTS (SELECT FROM _commands WHERE dropped OR type LIKE '% column') OR EXISTS (SELECT FROM pg_class WHERE oid = ANY (held) AND relhassubclass)
     OR EXISTS (SELECT FROM _installed WHERE key = ANY (keys) AND key LIKE 'type %')
     OR EXISTS (SELECT key FROM _installed WHERE unit IS NOT NULL EXCEPT SELECT key FROM _objects) THEN
