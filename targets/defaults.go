@@ -14,6 +14,12 @@ type Defaulter interface {
 	Advance(ctx context.Context, table *Table, column string, next int64) error
 }
 
+// Peeker is a Defaulter whose Draw uses a counter's number up.
+type Peeker interface {
+	// Peek returns the number that Draw would.
+	Peek(ctx context.Context, table *Table, column string) (int64, error)
+}
+
 // Filling is how a table fills one column.
 type Filling struct {
 	Column string

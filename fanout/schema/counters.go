@@ -112,8 +112,9 @@ type Counter struct {
 }
 
 // BorrowCounter returns nil for a column that no counter fills as it was declared. Others who number the table's rows wait until the transaction ends.
-func (d *DDL) BorrowCounter(ctx context.Context, table *Table, column targets.Column, dryRun bool) (*Counter, error) {
-	f := &Defaults{ddl: d, table: table, dryRun: dryRun, always: true}
+// With peeks the borrower expects only to read it.
+func (d *DDL) BorrowCounter(ctx context.Context, table *Table, column targets.Column, dryRun, peeks bool) (*Counter, error) {
+	f := &Defaults{ddl: d, table: table, dryRun: dryRun, peeks: peeks, always: true}
 	if _, err := f.valuesFor(ctx, column, d.unfilled(table)); err != nil || f.numberings == nil {
 		return nil, err
 	}
@@ -123,6 +124,9 @@ func (d *DDL) BorrowCounter(ctx context.Context, table *Table, column targets.Co
 // Return follows the use of the numbers below next, in the table's rows or elsewhere.
 func (c *Counter) Return(ctx context.Context, next int64) error {
 	f, n := c.defaults, c.defaults.numberings[0]
+	if f.peeks && next == c.Next {
+		return nil
+	}
 	if n.next = next; next > c.Next && n.goesByRows() {
 		f.ddl.noteDrawn(f.table.Destination, n.column, strconv.FormatInt(next, 10))
 	}

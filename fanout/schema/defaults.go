@@ -25,6 +25,7 @@ type Defaults struct {
 	ddl        *DDL
 	table      *Table
 	dryRun     bool
+	peeks      bool           // no number is likely to be used, so none is reserved
 	always     bool           // it numbers the rows of a single target too
 	ahead      declared.Facts // the columns that it numbers there in any case
 	filler     ingest.Filler
@@ -217,11 +218,7 @@ func (f *Defaults) number(ctx context.Context, n *numbering) (ingest.Values, err
 		if err := f.ddl.schema.cfg.Applier.Locks.Acquire(ctx, lock.OnCounters(n.counters[i].Place(), lock.Sole)); err != nil {
 			return nil, err
 		}
-		drawn, _, err := f.draw(ctx, n.counters[i], n.column)
-		if err != nil {
-			return nil, err
-		}
-		next, err := strconv.ParseInt(string(drawn.Data), 10, 64)
+		next, err := f.nextOf(ctx, n.counters[i], n.column)
 		if err != nil {
 			return nil, err
 		}
@@ -235,6 +232,22 @@ func (f *Defaults) number(ctx context.Context, n *numbering) (ingest.Values, err
 		n.next++
 		return strconv.AppendInt(dst, n.next-1, 10)
 	}), nil
+}
+
+func (f *Defaults) nextOf(ctx context.Context, stored Stored, name string) (next int64, err error) {
+	column := stored.Columns[targets.FindColumn(stored.Columns, name)]
+	err = f.ddl.withDefaulter(ctx, stored, func(defaulter targets.Defaulter) error {
+		if peeker, ok := defaulter.(targets.Peeker); ok && f.peeks {
+			next, err = peeker.Peek(ctx, stored.Table, column.Name)
+			return err
+		}
+		drawn, err := defaulter.Draw(ctx, stored.Table, column, 1)
+		if err == nil {
+			next, err = strconv.ParseInt(string(drawn.Data), 10, 64)
+		}
+		return err
+	})
+	return next, err
 }
 
 // BindFilled binds a write whose rows get further columns from Defaults. It is keyed only if the client's columns hold the key.

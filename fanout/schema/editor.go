@@ -132,7 +132,7 @@ func (ed *editor) skip(ctx context.Context, c *change, cause error) error {
 	if c.Kind == declared.SetDefault || c.Kind == declared.SetCounter && !c.Restart && c.Next != 1 && d.Columns != nil {
 		reason := fmt.Sprintf("its %s could not be set in target %s", c.Kind, c.Place.Target)
 		ed.schema.Facts.pending.Learn(declared.TableSubject(c.Key()), declared.UnfilledKey(c.Columns[0], c.Place.Target), reason)
-		notice.Hint = "A load that leaves the column out will be refused."
+		notice.Hint = "copyfan's workbench fills the column. With none, a load that leaves it out will be refused."
 	}
 	if c.Unheld != nil && err == nil {
 		notice.Hint = "copyfan holds the rule for what is written through it."

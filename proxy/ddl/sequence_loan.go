@@ -33,8 +33,8 @@ type SequenceLoan struct {
 	counter *schema.Counter // nil unless a target's counter stands for the sequence
 }
 
-// LendSequence finds how far a sequence has come.
-func LendSequence(ctx context.Context, in *scope.Scope, shape SequenceShape) (*SequenceLoan, error) {
+// LendSequence finds how far a sequence has come. With peeks, it is unlikely to give a number.
+func LendSequence(ctx context.Context, in *scope.Scope, shape SequenceShape, peeks bool) (*SequenceLoan, error) {
 	s, name, loan := definer{Scope: in}, Named(shape.Name), &SequenceLoan{SequenceShape: shape, Next: shape.Start}
 	dryRun := s.Settings().DryRun
 	for _, fill := range shape.Fills {
@@ -46,7 +46,7 @@ func LendSequence(ctx context.Context, in *scope.Scope, shape SequenceShape) (*S
 		}
 		column, err := t.Column(fill.Column)
 		if err == nil {
-			loan.counter, err = s.Txn.DDL.BorrowCounter(ctx, t.Table, column, dryRun)
+			loan.counter, err = s.Txn.DDL.BorrowCounter(ctx, t.Table, column, dryRun, peeks)
 		}
 		if err != nil {
 			return nil, err
@@ -135,7 +135,7 @@ func (s definer) saveCounter(ctx context.Context, t scope.Table, sequence object
 	if err := s.Txn.Catalog.Lock(ctx, lock.AccessExclusive, t.Destination); err != nil {
 		return err
 	}
-	counter, err := s.Txn.DDL.BorrowCounter(ctx, t.Table, column, false)
+	counter, err := s.Txn.DDL.BorrowCounter(ctx, t.Table, column, false, true)
 	if counter != nil {
 		s.Txn.Facts.Learn(sequence.subject, reachedFact, strconv.FormatInt(counter.Next, 10))
 	}

@@ -34,7 +34,7 @@ func (q *sequences) lend(ctx context.Context) (err error) {
 	for _, oid := range q.wanted {
 		shape, err := q.shapeOf(ctx, oid)
 		if err == nil {
-			q.lent[oid], err = ddl.LendSequence(ctx, q.in, shape)
+			q.lent[oid], err = ddl.LendSequence(ctx, q.in, shape, q.onlyReads())
 		}
 		if err != nil {
 			return err
@@ -45,6 +45,12 @@ func (q *sequences) lend(ctx context.Context) (err error) {
 		return nil
 	}
 	return perform(ctx, q.session, "_sequences", placing{Set: q.starts})
+}
+
+// onlyReads reports whether the statement is DDL, or a query that calls nothing.
+func (q *sequences) onlyReads() bool {
+	o := q.st.outline
+	return !o.Runs && o.Body == "" || q.st.kind == "SELECT" && len(o.Functions)+len(q.stock.code) == 0
 }
 
 func (q *sequences) shapeOf(ctx context.Context, oid uint32) (ddl.SequenceShape, error) {

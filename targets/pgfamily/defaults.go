@@ -126,6 +126,23 @@ func (d Defaults) Draw(ctx context.Context, table *targets.Table, column targets
 	return drawn, out.Flush()
 }
 
+// peek puts back the number that it has to draw from a sequence which has given none since it was set.
+const peek = `SELECT coalesce(last_value + 1,
+	CASE WHEN has_sequence_privilege(%[1]s, 'UPDATE') THEN setval(%[1]s, nextval(%[1]s), false) ELSE nextval(%[1]s) END)` + fromSequence
+
+// Peek implements targets.Peeker.
+func (d Defaults) Peek(ctx context.Context, table *targets.Table, column string) (int64, error) {
+	c, err := d.find(ctx, table, column)
+	if err != nil {
+		return 0, err
+	}
+	results, err := d.Runner.Exec(ctx, fmt.Sprintf(peek, c.sequence))
+	if err != nil {
+		return 0, c.explain(err)
+	}
+	return strconv.ParseInt(results[0].Rows[0][0], 10, 64)
+}
+
 // advance uses up the numbers where the user may not skip them. A sequence has no last_value before its first use.
 const advance = `SELECT CASE WHEN has_sequence_privilege(%[1]s, 'UPDATE') THEN setval(%[1]s, %[2]d)
 		ELSE (SELECT max(nextval(%[1]s)) FROM generate_series(reached + 1, %[2]d)) END

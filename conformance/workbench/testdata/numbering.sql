@@ -18,7 +18,16 @@ ALTER TABLE tolls_new RENAME TO tolls;
 ALTER SEQUENCE tolls_id_seq OWNED BY tolls.id;
 DROP TABLE tolls_old;
 COMMIT;
-SELECT nextval('tolls_id_seq') > 2; -- there may be a gap
+SELECT last_value FROM tolls_id_seq;
+SELECT nextval('tolls_id_seq');
+
+CREATE TABLE drafts (id serial PRIMARY KEY);
+CREATE TABLE finals (LIKE drafts INCLUDING ALL, title text);
+ALTER SEQUENCE drafts_id_seq OWNED BY finals.id;
+\connect
+SELECT pg_get_serial_sequence('drafts', 'id') IS NULL, pg_get_serial_sequence('finals', 'id');
+DROP TABLE drafts;
+INSERT INTO finals (title) VALUES ('one');
 
 CREATE TABLE posts (id serial PRIMARY KEY, name text);
 INSERT INTO posts (name) VALUES ('one');
