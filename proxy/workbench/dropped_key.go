@@ -30,7 +30,6 @@ func (repeatedKey) Error() string { return "rows repeat a dropped primary key" }
 func (s *Session) shedKey(ctx context.Context, in *scope.Scope, t scope.Table) error {
 	granted := *in
 	granted.Grants.DDL = true
-	defer in.ForgetTables()
 	err := s.Refusal("making it again")
 	if err == nil {
 		_, err = s.exec(ctx, &granted, "ALTER TABLE "+quoted(t.FullName())+" SET WITHOUT OIDS", func(st *Statement) { st.anew = true })
@@ -38,6 +37,12 @@ func (s *Session) shedKey(ctx context.Context, in *scope.Scope, t scope.Table) e
 	if cause := pgerr.From(err); pgerr.Is(err, pgerr.FeatureNotSupported, pgerr.ConfigLimitExceeded) {
 		return pgerr.Unsupported("repeating a key of "+t.Name+", whose targets still hold its dropped primary key",
 			"Drop the key in each target, or load into a table with no key.").WithDetail("To make the table again without it: %s.", cause.Message)
+	}
+	if in.ForgetTables(); err == nil {
+		t, err = in.ResolveStored(ctx, t.FullName())
+	}
+	if err == nil && t.HasDroppedKey() {
+		return repeatedKey{t}
 	}
 	return err
 }
