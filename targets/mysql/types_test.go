@@ -244,14 +244,35 @@ func TestQuickParse(t *testing.T) {
 	}
 }
 
+// misreading is a JSON column of MySQL 8.
+var misreading = func() (c column) {
+	c.misreadsDoubles = true
+	return c
+}()
+
+// About one double in 100,000 has no spelling that MySQL 8 reads right.
+const unspellable = 15935.135267973541
+
+func TestOnlyAnUnspellableDoubleIsRefused(t *testing.T) {
+	if err := misreading.checkJSON(strconv.AppendFloat(nil, unspellable, 'f', -1, 64)); err == nil || err.Code != pgerr.NumericValueOutOfRange {
+		t.Errorf("got %v", err)
+	}
+	for f, i := unspellable, 0; i < 1000; i++ {
+		if f = math.Nextafter(f, 0); misreading.checkJSON(strconv.AppendFloat(nil, f, 'f', -1, 64)) != nil {
+			t.Errorf("%v was refused", f)
+		}
+	}
+}
+
+// A double is refused, or read as it was.
 func FuzzRespelled(f *testing.F) {
-	for _, seed := range []float64{94.52706955539223, -57831.30865466346, 1e23, 5e-324, math.MaxFloat64} {
+	for _, seed := range []float64{94.52706955539223, -57831.30865466346, 1e23, 5e-324, math.MaxFloat64, unspellable} {
 		f.Add(seed, `["\"", 0.00000000000000000, -1`)
 	}
 	f.Fuzz(func(t *testing.T, want float64, junk string) {
 		appendRespelled(nil, []byte(junk))
 		number := strconv.AppendFloat(nil, want, 'f', -1, 64)
-		if math.IsNaN(want) || math.IsInf(want, 0) || isSafeNumber(number) {
+		if math.IsNaN(want) || math.IsInf(want, 0) || isSafeNumber(number) || misreading.checkJSON(number) != nil {
 			return
 		}
 		integer, power, _ := strings.Cut(string(appendRespelled(nil, number)), "e")
