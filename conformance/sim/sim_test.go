@@ -59,6 +59,15 @@ func TestSeeds(t *testing.T) {
 	}
 }
 
+// In each, a paused replica wakes to a load that it has lost, and that deadlocks with another across two targets.
+func TestALoadThatWasTakenOverGivesWay(t *testing.T) {
+	for _, seed := range []uint64{324503, 377792} {
+		if _, err := simulate(t, seed, nil); err != nil {
+			t.Errorf("seed %d: %v", seed, err)
+		}
+	}
+}
+
 func TestASeedReplaysItsRun(t *testing.T) {
 	for seed := range uint64(30) {
 		first, _ := simulate(t, seed, nil)

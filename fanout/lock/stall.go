@@ -2,6 +2,7 @@ package lock
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -25,7 +26,7 @@ type Watch struct {
 	stop func() // of the timer, and of what it has started
 }
 
-// Watch runs work with a context that ends if the load has to give way in a deadlock, and returns that error instead of work's.
+// Watch runs work with a context that ends if the load has to give way, and returns that error instead of work's.
 func (s *Set) Watch(ctx context.Context, place plan.Place, work func(context.Context, *Watch) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -33,10 +34,15 @@ func (s *Set) Watch(ctx context.Context, place plan.Place, work func(context.Con
 	w.Resume()
 	defer w.Pause()
 	err := work(ctx, w)
-	if cause := context.Cause(ctx); err != nil && pgerr.Is(cause, pgerr.DeadlockDetected) {
+	if cause := context.Cause(ctx); err != nil && givesWay(cause) {
 		return cause
 	}
 	return err
+}
+
+// givesWay reports whether a stalled call must end. A load that has been taken over is in no graph, so no deadlock of its would be found.
+func givesWay(err error) bool {
+	return pgerr.Is(err, pgerr.DeadlockDetected) || errors.Is(err, ledger.ErrFenced)
 }
 
 // Pause is for a time in which the work waits for something else, such as its client.
@@ -66,7 +72,7 @@ func (w *Watch) presume(ctx context.Context) {
 	for {
 		request := ledger.Request{Locks: []ledger.Lock{OnRows(w.place, Stalled).stored()}, Instant: true, Site: w.place.Target}
 		_, err := (&waiter{Set: w.set, request: request}).wait(ctx)
-		if pgerr.Is(err, pgerr.DeadlockDetected) && ctx.Err() == nil {
+		if givesWay(err) && ctx.Err() == nil {
 			w.cancel(err)
 			return
 		}
