@@ -59,9 +59,12 @@ func TestSeeds(t *testing.T) {
 	}
 }
 
-// In each, a paused replica wakes to a load that it has lost, and that deadlocks with another across two targets.
-func TestALoadThatWasTakenOverGivesWay(t *testing.T) {
-	for _, seed := range []uint64{324503, 377792} {
+// In these a paused replica wakes to a load that it has lost.
+func TestRareSeeds(t *testing.T) {
+	for _, seed := range []uint64{
+		324503, 377792, // which deadlocks with another across two targets
+		433512, // and commits its pivot after a flush of the ledger, and another load's delete
+	} {
 		if _, err := simulate(t, seed, nil); err != nil {
 			t.Errorf("seed %d: %v", seed, err)
 		}

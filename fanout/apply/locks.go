@@ -25,6 +25,10 @@ func (a *Applier) Enlist(ctx context.Context, steps []*step.Step, whole bool, fi
 		case plan.Stream:
 			locks = append(locks, lock.OnRows(s.Place, streamMode(&a.Steps, s)))
 		case plan.Batched:
+			// A pivot's steps are not stored, so after a loss of the ledger only its other places keep a delete from overtaking it.
+			if s.Delete && s.Mirrored && slices.ContainsFunc(steps, func(other *step.Step) bool { return other.Mode == plan.Transactional }) {
+				locks = append(locks, lock.OnRows(s.Place, lock.Sole))
+			}
 		}
 		if s.LeavesCounter() {
 			locks = append(locks, lock.OnCounters(s.Place, lock.Append))
