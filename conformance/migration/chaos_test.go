@@ -126,7 +126,7 @@ func (s *site) plantAndRepair(tables []backend.Table) {
 	changed := s.write("UPDATE customers SET bio = concat(bio, '!') WHERE id = (SELECT min(id) FROM customers) RETURNING id")
 	missing := s.write("INSERT INTO customers (email) VALUES ('planted') RETURNING id")
 	extra := s.write("DELETE FROM orders WHERE id = (SELECT min(id) FROM orders) RETURNING 'region=' || region || ', id=' || id")
-	s.write("INSERT INTO visits SELECT * FROM visits LIMIT 1")
+	s.write("INSERT INTO visits TABLE visits UNION ALL SELECT 0, '' LIMIT 1") // a second copy of a row, unless the workload has left none
 	report := s.fails("diff")
 	for name := range s.targets {
 		for table, finding := range map[string]string{
