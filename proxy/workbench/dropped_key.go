@@ -95,8 +95,7 @@ func (s *Session) prepareForDefaultKeys(ctx context.Context, in *scope.Scope, t 
 	}) {
 		return s.prepare(ctx, in, t, options, where)
 	}
-	names, err := ddl.ClientNames(ctx, in, t)
-	return &load{session: s, in: in, table: t, names: names, options: options, where: where, whole: true}, err
+	return s.prepareThrough(ctx, in, t, options, where, true)
 }
 
 // replayed is a source whose rows have been read, and which still decides what a bad value does.
@@ -152,9 +151,12 @@ func findRepeat(ctx context.Context, in *scope.Scope, t scope.Table, key *target
 
 // mayRepeatKey reports whether the last attempt has given rows to a table with a dropped key, other than as a load whose keys have been looked at.
 func (r *run) mayRepeatKey(l *loan) bool {
+	if !l.table.HasDroppedKey() || !l.inserted && !l.revised {
+		return false
+	}
 	remade := r.mirror != nil && slices.ContainsFunc(r.mirror.Tables, func(c *ddl.TableChange) bool { return c.Remade && c.Old.Shape.OID == l.oid })
 	loaded := r.st.load != nil && r.st.Subject == l.table.FullName() && (&targets.Table{Key: l.table.Key}).KeyIn(r.st.load.Columns) != nil
-	return l.table.HasDroppedKey() && (l.inserted || l.revised) && !remade && !loaded
+	return !remade && !loaded
 }
 
 // checkDroppedKeys follows the last attempt, which has had all the rows of such tables.

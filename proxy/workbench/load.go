@@ -42,11 +42,16 @@ func (s *Session) prepare(ctx context.Context, in *scope.Scope, t scope.Table, o
 			return load, err
 		}
 	}
+	return s.prepareThrough(ctx, in, t, options, where, false)
+}
+
+// prepareThrough plans a load that passes through the workbench: with atOnce, never a chunk at a time.
+func (s *Session) prepareThrough(ctx context.Context, in *scope.Scope, t scope.Table, options fanout.WriteOptions, where string, atOnce bool) (scope.Load, error) {
 	if err := s.Refusal("this load of " + t.Name); err != nil {
 		return nil, err
 	}
 	names, err := ddl.ClientNames(ctx, in, t)
-	return &load{session: s, in: in, table: t, names: names, options: options, where: where}, err
+	return &load{session: s, in: in, table: t, names: names, options: options, where: where, atOnce: atOnce}, err
 }
 
 // prepareDirect is for rows that need no more than their foreign keys checked.
@@ -121,7 +126,7 @@ type load struct {
 	names   map[string]string // of its columns in the workbench
 	options fanout.WriteOptions
 	where   string
-	whole   bool // it may not pass a chunk at a time
+	atOnce  bool
 }
 
 // defaultMarker stands for DEFAULT in the data that the workbench is sent.

@@ -54,7 +54,7 @@ func (l *load) stream(ctx context.Context, source ingest.Source) (result fanout.
 	s, t, updates := l.session, l.table, l.options.OnConflict == targets.ConflictUpdate
 	rules := t.Rules()
 	partly := len(l.options.Columns)+len(rules.Generated) < len((&targets.Table{Columns: t.Columns}).Stored())
-	if t.Stored == nil || l.whole || l.where != "" || rules.Has(scope.UniqueRule, scope.OnInsert, scope.LostRule) || updates && (partly || rules.Referrers != nil || l.options.UpdateColumns != nil) {
+	if t.Stored == nil || l.atOnce || l.where != "" || rules.Has(scope.UniqueRule, scope.OnInsert, scope.LostRule) || updates && (partly || rules.Referrers != nil || l.options.UpdateColumns != nil) {
 		return result, errNoStream
 	}
 	parsed, err := statement.Split(l.copySQL(quoted(t.FullName()), ""))
